@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Deep-learning reconstruction for Key4hep and EDM4hep."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from k4dnnreco.algorithm import Algorithm as Algorithm
+    from k4dnnreco.errors import RecoError as RecoError
+    from k4dnnreco.events import read as read
+    from k4dnnreco.jets.clustering import JetClustering as JetClustering
+    from k4dnnreco.jets.ntuple import JetDump as JetDump
+    from k4dnnreco.jets.tagger import ParTTagger as ParTTagger
+    from k4dnnreco.job import Job as Job
+    from k4dnnreco.properties import Input as Input
+    from k4dnnreco.properties import Output as Output
+    from k4dnnreco.properties import Property as Property
+
+# Imported on first use, so that a command loads only the libraries that it needs.
+_MODULES = {
+    "Algorithm": "algorithm",
+    "Input": "properties",
+    "JetClustering": "jets.clustering",
+    "JetDump": "jets.ntuple",
+    "Job": "job",
+    "Output": "properties",
+    "ParTTagger": "jets.tagger",
+    "Property": "properties",
+    "RecoError": "errors",
+    "read": "events",
+}
+__all__ = list(_MODULES)  # noqa: PLE0605
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'k4dnnreco' has no attribute {name!r}")
+    return getattr(import_module(f"k4dnnreco.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

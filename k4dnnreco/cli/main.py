@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Choosing the subcommand, and turning its errors into one line."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+from k4dnnreco import __version__
+from k4dnnreco.errors import RecoError, suggest
+
+COMMANDS = {
+    "run": ("cli.run", "run an options file, such as reco.py, without Key4hep"),
+    "inspect": ("cli.inspect", "show what a file holds, its detector, and what would run on it"),
+    "demo": ("cli.demo", "tag the jets of a small bundled sample"),
+    "generate": ("training.samples.command", "generate samples with Pythia 8 and Delphes"),
+    "train-jets": ("training.jets.command", "train a jet tagger on dumped ntuples"),
+    "evaluate-jets": ("training.jets.evaluate", "measure a jet tagger on dumped ntuples"),
+}
+TRAINING_LIBRARIES = ("torch", "onnx", "onnxscript")
+
+
+def main(argv: list[str] | None = None) -> int:
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        print("usage: k4dnnreco COMMAND [--help] ...\n")
+        print(*(f"  {name:15}{text}" for name, (_, text) in COMMANDS.items()), sep="\n")
+        return 0
+    if command == "--version":
+        print(f"k4dnnreco {__version__}")
+        return 0
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # so that a batch system's kill also cleans up
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
+    try:
+        if command not in COMMANDS:
+            raise RecoError(f"there is no command {command!r}. {suggest(command, COMMANDS)}")
+        import_module(f"k4dnnreco.{COMMANDS[command][0]}").main(arguments)
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except (RecoError, OSError) as error:
+        return _fail(str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING_LIBRARIES:
+            raise
+        return _fail(f"{command} needs {error.name}: install k4dnnreco with its extra [train]")
+    except KeyboardInterrupt:
+        _fail("interrupted")
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"k4dnnreco: error: {' '.join(message.splitlines())}", file=sys.stderr)
+    return 1

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: Apache-2.0
+"""k4dnnreco run OPTIONS [flags]"""
+
+from k4dnnreco.errors import RecoError
+from k4dnnreco.hosts import standalone
+
+
+def main(argv: list[str]) -> None:
+    if argv in (["-h"], ["--help"]):
+        argv = ["reco.py", *argv]
+    if not argv or argv[0].startswith("-"):
+        raise RecoError(
+            "name the options file first, as in: k4dnnreco run reco.py --IOSvc.Input ..."
+        )
+    standalone.run(argv[0], argv[1:])

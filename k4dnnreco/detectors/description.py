@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The detector file."""
+
+import dataclasses
+import tomllib
+import types
+import typing
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from k4dnnreco.errors import RecoError, suggest
+
+FORMAT_VERSION = 1
+Vector = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What marks a file as this detector's."""
+
+    names: tuple[str, ...] = ()  #: glob patterns for the detector name that DDSim records
+    collections: tuple[str, ...] = ()  #: all of these are present
+    delphes_calorimeter: tuple[float, float] | None = None  #: its radius and half length in mm
+
+
+@dataclass(frozen=True)
+class Collections:
+    """Default inputs by their role."""
+
+    particles: str = ""
+    vertex: str = ""
+    dndx: str = ""
+
+
+@dataclass(frozen=True)
+class BeamSpot:
+    size: Vector  #: standard deviations in mm
+    position: Vector = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Units:
+    """Factors from stored values to ns and 1/mm."""
+
+    time: float = 1.0
+    dndx: float = 1.0
+
+
+@dataclass(frozen=True)
+class Detector:
+    name: str
+    collisions: typing.Literal["ee", "ep"]
+    field: float | None = None  #: tesla
+    #: Whether a track's last hit and a cluster's first hit give the time at the calorimeter.
+    time_of_flight: bool = False
+    beam_spot: BeamSpot | None = None
+    collections: Collections = Collections()
+    units: Units = Units()
+    signature: Signature = Signature()
+    #: The default model of each task, by name or path.
+    models: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+@cache
+def known_detectors() -> dict[str, Detector]:
+    detectors = map(_read, sorted(Path(__file__).parent.glob("*.toml")))
+    return {detector.name: detector for detector in detectors}
+
+
+def load_detector(name_or_path: str) -> Detector:
+    """A detector that we ship, by name, or a user's own TOML file."""
+    for name, detector in known_detectors().items():
+        if name.lower() == name_or_path.lower():
+            return detector
+    path = Path(name_or_path).expanduser()
+    if not path.is_file():
+        raise RecoError(
+            f"{name_or_path!r} is neither a detector that we know nor a file. "
+            + suggest(name_or_path, known_detectors())
+        )
+    return _read(path)
+
+
+def _read(path: Path) -> Detector:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if (version := table.pop("format_version", None)) != FORMAT_VERSION:
+            raise ValueError(
+                f"format_version is {version}, and this k4dnnreco reads {FORMAT_VERSION}"
+            )
+        detector: Detector = _typed(table, Detector, "the file")
+        if detector.beam_spot and not min(detector.beam_spot.size) > 0:
+            raise ValueError("each beam_spot size must be positive")
+    except ValueError as error:
+        raise RecoError(f"detector file {path}: {error}") from error
+    models = {
+        task: str(path.resolve().parent / model) if model.endswith(".onnx") else model
+        for task, model in detector.models.items()
+    }
+    return dataclasses.replace(detector, models=models)
+
+
+def _typed(value: Any, wanted: Any, key: str) -> Any:
+    """A TOML value as the type that a dataclass declares for it."""
+    origin, arguments = typing.get_origin(wanted), typing.get_args(wanted)
+    if origin in (types.UnionType, typing.Union):
+        return _typed(value, arguments[0], key)
+    if dataclasses.is_dataclass(wanted) and isinstance(wanted, type) and isinstance(value, dict):
+        fields = {entry.name: entry for entry in dataclasses.fields(wanted)}
+        for name in value.keys() - fields.keys():
+            raise ValueError(f"unknown key {name!r}. {suggest(name, fields)}")
+        for name, entry in fields.items():
+            if name not in value and entry.default is entry.default_factory:
+                raise ValueError(f"{key} needs the key {name!r}")
+        return wanted(
+            **{name: _typed(item, fields[name].type, name) for name, item in value.items()}
+        )
+    if origin is tuple and isinstance(value, list):
+        if arguments[-1] is ... or len(value) == len(arguments):
+            return tuple(_typed(item, arguments[0], key) for item in value)
+        raise ValueError(f"{key} needs {len(arguments)} values")
+    if origin is dict and isinstance(value, dict):
+        return {name: _typed(item, arguments[1], name) for name, item in value.items()}
+    if origin is typing.Literal and value not in arguments:
+        raise ValueError(f"{key} cannot be {value!r}. {suggest(str(value), arguments)}")
+    if origin is typing.Literal or type(value) is wanted or (wanted, type(value)) == (float, int):
+        return value
+    raise ValueError(f"{key} cannot be {value!r}")

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Telling which detector made a file."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import numpy as np
+
+from k4dnnreco.detectors.description import Detector, known_detectors
+from k4dnnreco.edm import Batch
+from k4dnnreco.edm.collection import VALUE
+
+GEV_PER_TESLA_MM = 2.99792458e-4
+DELPHES_TRACKS, DELPHES_PARTICLES, DELPHES_FIELD = (
+    "EFlowTrack",
+    "ReconstructedParticles",
+    "magFieldBz",
+)
+
+
+class _Delphes(NamedTuple):
+    """What a Delphes file, which does not name its card, shows of it."""
+
+    field: float | None
+    calorimeter_entries: tuple[np.ndarray, np.ndarray] | None  #: r and |z|; None without tracks
+
+
+def identify(collections: Iterable[str], name: str, samples: Iterable[Batch]) -> Detector | None:
+    """The shipped detector that fits, if one does.
+
+    `name` is the one that the file records, if any. `samples` are its first events, read only as
+    far as needed.
+    """
+    if name:
+        for detector in known_detectors().values():
+            if any(fnmatchcase(name, pattern) for pattern in detector.signature.names):
+                return detector
+    present = set(collections)
+    delphes = _measure(samples) if {DELPHES_TRACKS, DELPHES_PARTICLES} <= present else None
+    for detector in known_detectors().values():
+        signature = detector.signature
+        if signature.delphes_calorimeter and delphes and _fits(delphes, detector):
+            return detector
+        if signature.collections and present.issuperset(signature.collections) and not name:
+            return detector
+    return None
+
+
+def _measure(samples: Iterable[Batch]) -> _Delphes:
+    field = None
+    for batch in samples:
+        if DELPHES_FIELD in batch and len(stored := batch[DELPHES_FIELD]):
+            field = float(stored[VALUE][0])
+        particles = batch[DELPHES_PARTICLES]
+        tracks = particles.first("tracks")
+        if (tracked := tracks.present).any():
+            if field is None:  # a native tree, whose own record of the field uproot cannot read
+                pt = np.hypot(particles["momentum.x"], particles["momentum.y"])
+                omega = tracks.first("trackStates")["omega"]
+                field = float(np.nanmedian(np.abs(pt * omega)[tracked])) / GEV_PER_TESLA_MM or None
+            x, y, z = tracks.last("trackerHits").xyz("position")[tracked].T
+            return _Delphes(field, (np.hypot(x, y), np.abs(z)))
+    return _Delphes(field, None)
+
+
+def _fits(seen: _Delphes, detector: Detector) -> bool:
+    """Whether all that can be seen agrees with the detector, and something can be seen."""
+    agrees = []
+    if seen.field is not None and detector.field is not None:
+        agrees.append(abs(seen.field - detector.field) < 0.02 * abs(detector.field))
+    if seen.calorimeter_entries is not None and detector.signature.delphes_calorimeter:
+        (r, z), (radius, half_length) = (
+            seen.calorimeter_entries,
+            detector.signature.delphes_calorimeter,
+        )
+        agrees.append(
+            bool(np.mean(np.abs(np.maximum(r / radius, z / half_length) - 1) < 1e-3) > 0.5)
+        )
+    return bool(agrees) and all(agrees)

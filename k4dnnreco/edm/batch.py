@@ -1,0 +1,237 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Batches of events, and walking the relations between their objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from k4dnnreco.edm.collection import (
+    COLLECTION_ID,
+    INDEX,
+    REFERENCES,
+    UNSET,
+    Collection,
+    collection_id,
+)
+from k4dnnreco.edm.ragged import Array, lengths, offsets_of, owners, ranges
+from k4dnnreco.errors import RecoError, suggest
+
+EVERY = slice(None)
+
+
+class Batch:
+    """Any number of events. `batch[name]` gives the objects of a collection."""
+
+    def __init__(
+        self,
+        n_events: int,
+        collections: Mapping[str, Collection],
+        names: Mapping[int, str] | None = None,
+    ) -> None:
+        self.n_events = n_events
+        self.collections = collections
+        self._names = {collection_id(n): n for n in collections} if names is None else names
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.collections
+
+    def __getitem__(self, name: str) -> "Objects":
+        """The objects of a collection, listed by event. A subset gives those that it points at."""
+        if name not in self.collections:
+            raise RecoError(f"there is no collection {name!r}. {suggest(name, self.collections)}")
+        collection = self.collections[name]
+        objects = self.listed(name, collection)
+        return self.resolve(objects) if collection.is_subset else objects
+
+    def listed(self, name: str, collection: Collection) -> "Objects":
+        """The rows of a collection as they are, listed by event."""
+        part = Part(name, collection, EVERY, np.arange(len(collection)))
+        return Objects(self, [part], owners(collection.offsets), collection.offsets)
+
+    def resolve(self, references: "Objects") -> "Objects":
+        """The objects that references point at. Those that the input lacks are not `present`."""
+        ids, index = references[COLLECTION_ID], references.get(INDEX, UNSET)
+        is_set = index >= 0
+        targets: list[tuple[int, Array | slice]]
+        if len(ids) and is_set.all() and (ids == ids[0]).all():
+            targets = [(int(ids[0]), EVERY)]
+        else:
+            targets = [
+                (target, np.flatnonzero(is_set & (ids == target)))
+                for target in np.unique(ids[is_set]).tolist()
+            ]
+        parts, dangling = [], False
+        for target, where in targets:
+            if (name := self._names.get(target)) is None:
+                dangling = True
+                continue
+            collection, event = self.collections[name], references.event[where]
+            rows = collection.offsets[event] + index[where]
+            stored = rows < collection.offsets[event + 1]
+            if not stored.all():  # as in files from early LCIO converters
+                dangling = True
+                rows, where = rows[stored], np.arange(len(ids))[where][stored]  # noqa: PLW2901
+            parts.append(Part(name, collection, where, rows))
+        return Objects(self, parts, references.event, references.offsets, dangling)
+
+
+class Part(NamedTuple):
+    """Those of some objects that lie in one collection."""
+
+    name: str
+    collection: Collection
+    where: Array | slice  #: their places among the objects
+    rows: Array  #: their rows in the collection
+
+
+@dataclass
+class Objects:
+    """Objects from any collections of a batch, in lists: by event, or by the owner of a relation.
+
+    `objects["energy"]` is one flat array, and list i is its slice `offsets[i]:offsets[i + 1]`.
+    """
+
+    batch: Batch
+    parts: list[Part]
+    event: Array  #: the event of each object, counted within the batch
+    offsets: Array
+    dangling: bool = False  #: whether a relation pointed at objects that the input lacks
+
+    def __len__(self) -> int:
+        return len(self.event)
+
+    def __getitem__(self, member: str) -> Array:
+        """A member of each object, or 0 where it is not `present`."""
+        return self.get(member, 0)
+
+    def get(self, member: str, fill: Any) -> Array:
+        """A member of each object. `fill` has the member's shape, and stands for absent objects."""
+        if self.parts and self.parts[0].where is EVERY:
+            return _column(self.parts[0], member)
+        pieces = [_column(part, member) for part in self.parts]
+        like = pieces[0] if pieces else np.asarray(fill)[None]
+        values = np.full((len(self), *like.shape[1:]), fill, like.dtype)
+        for part, piece in zip(self.parts, pieces, strict=True):
+            values[part.where] = piece
+        return values
+
+    def xyz(self, member: str) -> Array:
+        """A three-vector member in double precision, shape [objects, 3]."""
+        vectors = np.empty((len(self), 3))
+        for axis, letter in enumerate("xyz"):
+            vectors[:, axis] = self[f"{member}.{letter}"]
+        return vectors
+
+    @property
+    def present(self) -> Array:
+        """False where a relation is unset, or points at an object that the input lacks."""
+        present = np.zeros(len(self), bool)
+        for part in self.parts:
+            present[part.where] = True
+        return present
+
+    def related(self, name: str) -> "Objects":
+        """A relation or vector member, with one list for each of these objects."""
+        spans = [self._span(part, name) for part in self.parts]
+        counts = np.zeros(len(self), np.int64)
+        for part, (_, _, count) in zip(self.parts, spans, strict=True):
+            counts[part.where] = count
+        offsets = offsets_of(counts)
+        parts = [
+            Part(
+                f"{part.name}.{name}",
+                child,
+                EVERY if len(spans) == 1 else ranges(offsets[:-1][part.where], count),
+                ranges(begin, count),
+            )
+            for part, (child, begin, count) in zip(self.parts, spans, strict=True)
+        ]
+        return self._followed(Objects(self.batch, parts, self.event.repeat(counts), offsets))
+
+    def first(self, name: str) -> "Objects":
+        """The first item of each object's relation or vector member, or its one-to-one relation."""
+        return self._end(name, last=False)
+
+    def last(self, name: str) -> "Objects":
+        """The last item of each object's relation or vector member."""
+        return self._end(name, last=True)
+
+    def where(self, mask: Array) -> "Objects":
+        """The same lists without the objects where `mask` is false."""
+        return self.take(np.flatnonzero(mask), offsets_of(mask)[self.offsets])
+
+    def take(self, places: Array, offsets: Array) -> "Objects":
+        """The objects at `places`, in the new lists that `offsets` gives. -1 gives an absent one."""
+        parts = []
+        for part in self.parts:
+            rows = np.full(len(self) + 1, -1)
+            rows[:-1][part.where] = part.rows
+            rows = rows[places]
+            where = EVERY if (rows >= 0).all() else np.flatnonzero(rows >= 0)
+            if len(rows[where]):
+                parts.append(part._replace(where=where, rows=rows[where]))
+        event = np.append(self.event, 0)[places]
+        return replace(self, parts=parts, event=event, offsets=offsets)
+
+    def find(self, others: "Objects") -> Array:
+        """The first place of each of these objects among `others`, or -1."""
+        places = np.full(len(self), -1)
+        for part in self.parts:
+            for other in others.parts:
+                if other.name == part.name:
+                    place_of_row = np.full(len(part.collection), -1)
+                    place_of_row[other.rows[::-1]] = np.arange(len(others))[other.where][::-1]
+                    places[part.where] = place_of_row[part.rows]
+        return places
+
+    def references(self) -> dict[str, Array]:
+        """The columns of a relation that points at these objects."""
+        index, ids = np.full(len(self), UNSET, np.int32), np.zeros(len(self), np.uint32)
+        for part in self.parts:
+            index[part.where] = part.rows - part.collection.offsets[self.event[part.where]]
+            ids[part.where] = collection_id(part.name)
+        return {INDEX: index, COLLECTION_ID: ids}
+
+    def _end(self, name: str, last: bool) -> "Objects":
+        parts = []
+        for part in self.parts:
+            child, begin, count = self._span(part, name)
+            rows, where = begin + count - 1 if last else begin, part.where
+            if not count.all():
+                rows, where = rows[count > 0], np.arange(len(self))[where][count > 0]
+            parts.append(Part(f"{part.name}.{name}", child, where, rows))
+        return self._followed(Objects(self.batch, parts, self.event, self.offsets))
+
+    def _followed(self, items: "Objects") -> "Objects":
+        is_relation = bool(items.parts) and items.parts[0].collection.type == REFERENCES
+        return self.batch.resolve(items) if is_relation else items
+
+    def _span(self, part: Part, name: str) -> tuple[Collection, Array, Array]:
+        """A child of the part's collection, with each object's first row in it and row count."""
+        children = part.collection.children
+        if name not in children:
+            raise RecoError(f"{part.name} has no relation {name!r}. {suggest(name, children)}")
+        child = children[name]
+        if f"{name}_begin" in part.collection.columns:
+            event = self.event[part.where]
+            begin, end = (
+                child.offsets[event] + _column(part, f"{name}_{side}") for side in ("begin", "end")
+            )
+            count = end - begin
+            damaged = (count < 0).any() or (end > child.offsets[event + 1]).any()
+        else:
+            begin, count = part.rows, np.ones(len(part.rows), np.int64)
+            damaged = (lengths(child.offsets) != lengths(part.collection.offsets)).any()
+        if damaged:
+            raise RecoError(f"the input is damaged: {part.name} does not match its {name}")
+        return child, begin, count
+
+
+def _column(part: Part, member: str) -> Array:
+    columns = part.collection.columns
+    if member not in columns:
+        raise RecoError(f"{part.name} has no member {member!r}. {suggest(member, columns)}")
+    values: Array = columns[member][part.rows]
+    return values

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Tracks as helices, in EDM4hep's convention. Lengths are in mm.
+
+A helix passes its reference point at (-D0 sin phi, D0 cos phi, Z0), heading along phi with the
+slope dz/ds = tanLambda, and turns by -omega for each mm of transverse path s.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from k4dnnreco.edm.batch import Objects
+from k4dnnreco.edm.edm4hep import AT_IP
+from k4dnnreco.edm.ragged import Array, owners
+
+# The columns of a helix array: five parameters, the reference point, then covariances.
+D0, PHI, OMEGA, Z0, TAN_LAMBDA, X, Y, Z = range(8)
+VAR_D0, COV_D0_PHI, VAR_PHI, VAR_OMEGA, COV_D0_Z0, VAR_Z0, COV_Z0_TAN, VAR_TAN = range(8, 16)
+
+_PARAMETERS = ("D0", "phi", "omega", "Z0", "tanLambda")
+_COVARIANCES = [0, 1, 2, 5, 6, 9, 13, 14]  # in the stored lower triangle
+_NO_COVARIANCE = np.zeros(21, np.float32)
+
+
+@dataclass
+class Helices:
+    """One row for each track. The rows of those that are absent or not `usable` mean nothing."""
+
+    values: Array
+    usable: Array
+
+    @classmethod
+    def of(cls, tracks: Objects) -> "Helices":
+        """Each track's state at the interaction point, or its first state if it has none there."""
+        states = tracks.related("trackStates")
+        begin, end = states.offsets[:-1], states.offsets[1:]
+        chosen = np.where(end > begin, begin, -1)
+        at_ip = np.flatnonzero(states["location"] == AT_IP)[::-1]
+        chosen[owners(states.offsets)[at_ip]] = at_ip
+        states = states.take(chosen, tracks.offsets)
+
+        values = np.empty((len(tracks), 16))
+        for column, name in enumerate(_PARAMETERS):
+            values[:, column] = states[name]
+        values[:, X:VAR_D0] = states.xyz("referencePoint")
+        values[:, VAR_D0:] = states.get("covMatrix.values", _NO_COVARIANCE)[:, _COVARIANCES]
+        with np.errstate(invalid="ignore"):
+            usable = (
+                np.isfinite(values).all(axis=1)
+                & (values[:, [VAR_D0, VAR_PHI, VAR_OMEGA, VAR_Z0, VAR_TAN]] > 0).all(axis=1)
+                & (values[:, VAR_D0] * values[:, VAR_Z0] > values[:, COV_D0_Z0] ** 2)
+            )
+        return cls(values, usable)
+
+
+@njit(cache=True, error_model="numpy")
+def perigee(helix: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """D0, phi and Z0 of a helix for the new reference point (x, y, z). Exact, also at omega = 0."""
+    sin, cos = math.sin(helix[PHI]), math.cos(helix[PHI])
+    dx, dy, omega = x - helix[X], y - helix[Y], helix[OMEGA]
+    along, across = dx * cos + dy * sin, dy * cos - dx * sin
+    turn = math.atan2(-omega * along, 1 + omega * (across - helix[D0]))
+    path = -turn / omega if turn != 0 else along
+    d0 = helix[D0] - across + along * math.tan(turn / 2)
+    return d0, helix[PHI] + turn, helix[Z0] + helix[Z] - z + path * helix[TAN_LAMBDA]
+
+
+@njit(cache=True, error_model="numpy")
+def path_length(omega: float, tan_lambda: float, dx: float, dy: float, dz: float) -> float:
+    """The length of a helix between two of its points, which lie (dx, dy, dz) apart.
+
+    Up to half a turn it comes from the chord, which hardly depends on the measured curvature.
+    Beyond that the chord is ambiguous, and the advance in z counts the turns.
+    """
+    arc = abs(dz / tan_lambda) if tan_lambda != 0 else 0.0
+    if arc * abs(omega) < 2.5 or abs(tan_lambda) < 0.05:
+        arc = math.hypot(dx, dy)
+        half_turn = math.asin(min(arc * abs(omega) / 2, 1.0))
+        if half_turn > 0:
+            arc *= half_turn / math.sin(half_turn)
+    return math.hypot(arc, dz)

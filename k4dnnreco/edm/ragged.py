@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Lists of lists as flat arrays. List i is `flat[offsets[i]:offsets[i + 1]]`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def offsets_of(counts: Array) -> Array:
+    """The offsets of lists with these lengths."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=offsets[1:])
+    return offsets
+
+
+def lengths(offsets: Array) -> Array:
+    """The length of each list."""
+    counts: Array = offsets[1:] - offsets[:-1]
+    return counts
+
+
+def owners(offsets: Array) -> Array:
+    """For each item, the number of its list."""
+    return np.arange(len(offsets) - 1).repeat(lengths(offsets))
+
+
+def ranges(begin: Array, counts: Array) -> Array:
+    """`counts[i]` consecutive integers from `begin[i]` on, for each i in turn."""
+    shifts = (begin - counts.cumsum() + counts).repeat(counts)
+    return np.arange(len(shifts)) + shifts
+
+
+def sums(values: Array, offsets: Array) -> Array:
+    """The sum of each list in double precision, which is 0 for an empty one."""
+    return np.bincount(owners(offsets), values, len(offsets) - 1).astype(np.float64)

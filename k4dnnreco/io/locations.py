@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: Apache-2.0
+"""From what users type to the files that they mean."""
+
+import glob
+import os
+from collections.abc import Iterable
+
+import fsspec
+
+from k4dnnreco.errors import RecoError
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def expand(patterns: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """Paths and URLs in the order given, with the matches of each glob sorted by name."""
+    locations = []
+    for pattern in map(os.fspath, patterns):
+        pattern = os.path.expanduser(pattern.removeprefix("file://"))  # noqa: PLW2901
+        if is_url(pattern) and "*" in pattern:
+            matches = sorted(file.full_name for file in fsspec.open_files(pattern))
+        elif is_url(pattern) or os.path.exists(pattern):
+            matches = [pattern]
+        else:
+            matches = sorted(glob.glob(pattern, recursive=True))
+        if not matches:
+            cause = "matches no file" if glob.has_magic(pattern) else "does not exist"
+            raise RecoError(f"{pattern} {cause}")
+        locations += matches
+    return locations

@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What an input holds, and which detector made it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from k4dnnreco.algorithm import Context
+from k4dnnreco.detectors import Detector, identify, load_detector
+from k4dnnreco.edm import MC_PARTICLE, PARTICLE, Batch
+from k4dnnreco.io.source import Source
+
+# The collection that plays a role where the detector names none: the first of these that is there.
+_USUAL = {
+    "particles": ("ReconstructedParticles", "PandoraPFOs"),
+    "jets": ("DurhamJets",),
+    "vertex": ("PrimaryVertices", "PrimaryVertex"),
+    "truth": ("MCParticles", "Particle"),
+}
+_ONLY = {"particles": PARTICLE, "truth": MC_PARTICLE}  # else the only one of its type
+
+
+@dataclass
+class Survey:
+    """What an options file can ask of `job.input`. It is empty if the job has no input yet."""
+
+    detector: Detector | None = None
+    types: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, list[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, source: Source, detector: str = "") -> "Survey":
+        """`detector` is a name or a file. Without it, the detector is told from the events."""
+        known = load_detector(detector) if detector else detector_of(source)
+        return cls(known, dict(source.types), source.parameters("metadata"))
+
+    @property
+    def is_dis(self) -> bool:
+        """Whether the events are ep or eA collisions."""
+        if self.detector:
+            return self.detector.collisions == "ep"
+        return any(type_.startswith("edm4eic::") for type_ in self.types.values())
+
+    @property
+    def has_hits(self) -> bool:
+        """Whether there are calorimeter hits of a full simulation, raw or digitised."""
+        return any(
+            type_.endswith("CalorimeterHitCollection") and name != "CalorimeterHits"
+            for name, type_ in self.types.items()
+        )
+
+    @property
+    def has_particles(self) -> bool:
+        return any(t.endswith("::ReconstructedParticleCollection") for t in self.types.values())
+
+    def context(self) -> Context:
+        """The context of a job's first algorithm."""
+        roles = {}
+        for role, usual in _USUAL.items():
+            fitting = [name for name, type_ in self.types.items() if type_ == _ONLY.get(role)]
+            found = [name for name in usual if name in self.types] or fitting * (len(fitting) == 1)
+            roles[role] = found[0] if found else ""
+        if self.detector:
+            roles |= {role: name for role, name in vars(self.detector.collections).items() if name}
+        return Context(self.detector, dict(self.types), roles, dict(self.metadata))
+
+
+def detector_of(source: Source) -> Detector | None:
+    recorded = source.parameters("runs").get("detectorName") or [""]
+    return identify(source.types, recorded[0], _first_events(source))
+
+
+def _first_events(source: Source) -> Iterator[Batch]:
+    for start, stop in ((0, 20), (20, 2000)):
+        if start < source.n_events:
+            yield source.read(start, min(stop, source.n_events))

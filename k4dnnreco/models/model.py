@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Loading and running a model."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from k4dnnreco.edm.ragged import Array
+from k4dnnreco.errors import RecoError, suggest
+
+CARD_KEY, CARD_VERSION = "k4dnnreco", 1  #: the card is JSON under this key of the ONNX metadata
+SHIPPED = Path(__file__).parent
+
+
+class Model:
+    """A network on one CPU thread, with the card that says how and where to use it."""
+
+    def __init__(self, name_or_path: str, task: str, required: tuple[str, ...] = ()) -> None:
+        shipped = {path.stem: path for path in SHIPPED.glob("*.onnx")}
+        path = shipped.get(name_or_path, Path(name_or_path).expanduser())
+        if not path.is_file():
+            raise RecoError(
+                f"{name_or_path!r} is neither a model that we ship nor a file. "
+                + suggest(name_or_path, shipped)
+            )
+        content = path.read_bytes()
+        self.name, self.sha256 = path.stem, hashlib.sha256(content).hexdigest()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # it keeps a plan for every input shape
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            text = self._session.get_modelmeta().custom_metadata_map.get(CARD_KEY, "{}")
+            self.card: dict[str, Any] = dict(json.loads(text))
+        except Exception as error:  # onnxruntime's errors share no other base
+            raise RecoError(f"{path} is not a readable ONNX model: {error}") from error
+        if not self.card:
+            raise RecoError(f"{path} has no k4dnnreco model card")
+        if (version := self.card.get("format_version")) != CARD_VERSION:
+            raise RecoError(
+                f"{path} has card version {version}; this k4dnnreco reads {CARD_VERSION}"
+            )
+        if self.card.get("task") != task:
+            raise RecoError(f"{path} is a model for {self.card.get('task')}, not for {task}")
+        if missing := [key for key in required if key not in self.card]:
+            raise RecoError(f"the card of {path} lacks {', '.join(missing)}")
+
+    def __call__(self, **inputs: Array) -> Array:
+        output: Array = self._session.run(None, inputs)[0]
+        return output
