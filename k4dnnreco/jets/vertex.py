@@ -12,7 +12,7 @@ from k4dnnreco.edm.helix import perigee
 from k4dnnreco.edm.ragged import Array
 
 CHI2_CUT = 9.0  #: a track this far from the vertex, for two degrees of freedom, has the weight 1/2
-TEMPERATURES = (16384.0, 4096.0, 1024.0, 256.0, 64.0, 16.0, 8.0, 4.0, 2.0, 1.0, 1.0, 1.0)
+TEMPERATURES = (16.0, 8.0, 4.0, 2.0, 1.0, 1.0, 1.0)
 
 
 def stored_vertices(vertices: Objects) -> Array:
@@ -47,7 +47,8 @@ def fit_vertices(
     vertices = np.empty((len(offsets) - 1, 3))
     normal, d_row, z_row = np.empty((3, 4)), np.empty(4), np.empty(4)
     for event in range(len(vertices)):
-        x = y = z = 0.0
+        x, y = 0.0, 0.0
+        z = _densest_z(lines, helices, usable, offsets[event], offsets[event + 1], size)
         for temperature in TEMPERATURES:
             for a in range(3):
                 for b in range(4):
@@ -81,6 +82,27 @@ def fit_vertices(
         vertices[event, 0], vertices[event, 1] = centre[0] + x, centre[1] + y
         vertices[event, 2] = centre[2] + z
     return vertices
+
+
+@njit(cache=True, error_model="numpy")
+def _densest_z(
+    lines: Array, helices: Array, usable: Array, begin: int, end: int, size: Array
+) -> float:
+    """Where the fit starts: the Z0 that most tracks from the beam line agree with."""
+    best_z, best_score = 0.0, 0.0
+    for i in range(begin, end):
+        if not usable[i]:
+            continue
+        z, score = lines[i, 1], 0.0
+        for j in range(begin, end):
+            if usable[j]:
+                chi2 = lines[j, 0] ** 2 / (helices[j, helix.VAR_D0] + size[0] ** 2 + size[1] ** 2)
+                chi2 += (lines[j, 1] - z) ** 2 / helices[j, helix.VAR_Z0]
+                score += 1 / (CHI2_CUT + chi2)
+        score /= 1 + (z / (5 * size[2])) ** 4
+        if score > best_score:
+            best_z, best_score = z, score
+    return best_z
 
 
 @njit(cache=True, error_model="numpy")

@@ -8,6 +8,7 @@ from k4dnnreco.jets.features import NAMES
 
 N_FEATURES = 9
 SMALL_ANGLE2 = 1e-5  #: rad^2; below this, two directions do not define a crossing point
+SMALL_VARIANCE = 1e-7  #: mm^2; the ONNX exporter drops the addition of 1e-8 or less
 
 
 def pair_features(particles: Tensor) -> Tensor:
@@ -45,7 +46,7 @@ def pair_features(particles: Tensor) -> Tensor:
 
     (has_i, has_j), (q_i, q_j) = sides("has_track"), sides("charge")
     tracks = has_i * has_j * (angle2 / softened)  # 0 for a particle with itself
-    variance = rows_and_columns(particles[..., NAMES.index("sigma_point")] ** 2 + 1e-8)
+    variance = rows_and_columns(particles[..., NAMES.index("sigma_point")] ** 2 + SMALL_VARIANCE)
     spread = softened * (variance[0] + variance[1])
     moment = point.roll(-1, -1) * direction.roll(1, -1) - point.roll(1, -1) * direction.roll(-1, -1)
     apart = both_ways(direction, moment) * tracks
