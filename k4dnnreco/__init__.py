@@ -31,7 +31,7 @@ _MODULES = {
     "RecoError": "errors",
     "read": "events",
 }
-__all__ = list(_MODULES)  # noqa: PLE0605
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

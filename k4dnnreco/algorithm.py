@@ -2,10 +2,11 @@
 """The base of all algorithms. They know no file, no Gaudi and no ROOT."""
 
 import json
+import logging
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,17 @@ class Context:
     output_file: Path | None = None  #: for an algorithm that writes the job's output itself
     #: False if algorithms that do not declare their outputs may add collections.
     complete: bool = True
+    lookup: Callable[[str], list[Any] | None] | None = None  #: finds what C++ algorithms have set
+
+    def collection_metadata(self, collection: str, key: str) -> list[Any] | None:
+        """Such as a collection's "CellIDEncoding" or "ParameterNames". Always a list, or None."""
+        name = f"{collection}__{key}"
+        return self.lookup(name) if self.lookup else self.metadata.get(name)
+
+    def copy(self) -> "Context":
+        return replace(
+            self, types=dict(self.types), roles=dict(self.roles), metadata=dict(self.metadata)
+        )
 
 
 class Algorithm:
@@ -44,7 +56,10 @@ class Algorithm:
         self.counts: Counter[str] = Counter()  #: shown in the job's summary
         self.provenance: dict[str, str] = {}  #: added to the job's record
         self.notes: list[str] = []  #: warnings that the job prints at start-up
-        self.parameter_names: dict[str, list[str]] = {}  #: of each ParticleID output
+        #: To store with each output, as lists of str, int or float. Add to it in `initialize`.
+        self.metadata: dict[str, dict[str, list[Any]]] = {}
+        self.log = logging.getLogger(self.name)  #: under k4run, this writes through Gaudi
+        self.log.setLevel(logging.INFO)
         for key, value in properties.items():
             self._check_property(key)
             setattr(self, key, value)
@@ -88,22 +103,24 @@ class Algorithm:
         """
         self.counts.clear()
         self.notes.clear()
-        self.resolved = {}
+        self.resolved, self.absent = {}, set()
         self.resolved = {
             key: self._resolve(declared, context)
             for key, declared in self.properties().items()
             if isinstance(declared, Input)
         }
-        self.absent = set(self.inputs) - context.types.keys()
-        self.parameter_names = {name: list(p.parameters) for name, p in self.outputs.items()}
+        self.metadata = {name: {} for name in self.outputs}
         self.initialize(context)
         metadata: dict[str, list[Any]] = {}
         for key, declared in self.properties().items():
             if isinstance(declared, Output):
                 name = self._claim(key, declared, context)
-                metadata[f"{name}__k4dnnreco"] = [self.record(context)]
+                own = {"k4dnnreco": [self.record(context)]}
                 if declared.type == PARTICLE_ID and not declared.subset:
-                    metadata |= self._pid_metadata(name, context.metadata | metadata)
+                    own |= self._pid_metadata(name, declared, context.metadata | metadata)
+                metadata |= {
+                    f"{name}__{k}": list(v) for k, v in (own | self.metadata[name]).items()
+                }
         context.metadata |= metadata
         return metadata
 
@@ -134,7 +151,9 @@ class Algorithm:
                 raise RecoError(
                     f"{flag} needs {declared.type}, but {name} is {context.types[name]}"
                 )
-        elif not (declared.optional and not given) and (context.complete or not name):
+        elif declared.optional and not given:
+            self.absent.add(name)
+        elif context.complete or not name:
             fitting = [n for n, type_ in context.types.items() if declared.type in (type_, "")]
             cause = f"the input has no collection {name!r}" if name else "it has no default here"
             raise RecoError(f"{flag}: {cause}. {suggest(name, fitting)}")
@@ -151,13 +170,15 @@ class Algorithm:
             context.roles[declared.role] = name
         return name
 
-    def _pid_metadata(self, name: str, known: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    def _pid_metadata(
+        self, name: str, declared: Output, known: Mapping[str, list[Any]]
+    ) -> dict[str, list[Any]]:
         """EDM4hep's PIDHandler refuses two collections with one algorithm name."""
         taken = [values for key, values in known.items() if key.endswith("__AlgoName")]
         algorithm = f"{self.name}_{name}" if [self.name] in taken else self.name
         signed_hash = (collection_id(algorithm) + 2**31) % 2**32 - 2**31
         return {
-            f"{name}__AlgoName": [algorithm],
-            f"{name}__AlgoType": [signed_hash],
-            f"{name}__ParameterNames": self.parameter_names[name],
+            "AlgoName": [algorithm],
+            "AlgoType": [signed_hash],
+            "ParameterNames": list(declared.parameters),
         }

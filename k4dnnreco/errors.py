@@ -2,6 +2,7 @@
 """The errors that users are meant to read."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 
@@ -11,6 +12,10 @@ class RecoError(Exception):
 
 class NoModelError(RecoError):
     """No model is valid for this input. A Job goes on without the algorithm, and says so."""
+
+
+def report(message: str) -> None:
+    print(f"k4dnnreco: error: {' '.join(message.splitlines())}", file=sys.stderr)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -11,11 +11,9 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts import standalone
 from k4dnnreco.hosts.flags import Parser, add_file_flags
 from k4dnnreco.hosts.plan import Host, Plan
-from k4dnnreco.io.locations import expand
+from k4dnnreco.io.locations import Location, expand
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.survey import Survey
-
-Location = str | os.PathLike[str]
 
 
 class Job:

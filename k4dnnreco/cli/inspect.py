@@ -35,7 +35,7 @@ def main(argv: list[str]) -> None:
     ]
     try:
         chain = Chain(plan.algorithms, plan.survey.context(), source.schema, skip=True)
-        lines += plan.describe(chain.algorithms, chain.left_out)
+        lines += plan.describe(chain)
     except RecoError as error:
         lines += [plan.detector_line, f"reco.py would stop: {error}"]
     print(*lines, sep="\n")

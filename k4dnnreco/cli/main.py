@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """Choosing the subcommand, and turning its errors into one line."""
 
+import logging
 import os
 import signal
 import sys
 from importlib import import_module
 
 from k4dnnreco import __version__
-from k4dnnreco.errors import RecoError, suggest
+from k4dnnreco.errors import RecoError, report, suggest
 
 COMMANDS = {
     "run": ("cli.run", "run an options file, such as reco.py, without Key4hep"),
@@ -33,6 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     for stop in (signal.SIGTERM, signal.SIGHUP):  # so that a batch system's kill also cleans up
         if signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
+    logging.basicConfig(stream=sys.stdout, format="%(name)s: %(message)s")
     try:
         if command not in COMMANDS:
             raise RecoError(f"there is no command {command!r}. {suggest(command, COMMANDS)}")
@@ -40,17 +42,14 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except (RecoError, OSError) as error:
-        return _fail(str(error))
+        report(str(error))
+        return 1
     except ModuleNotFoundError as error:
         if error.name not in TRAINING_LIBRARIES:
             raise
-        return _fail(f"{command} needs {error.name}: install k4dnnreco with its extra [train]")
+        report(f"{command} needs {error.name}: install k4dnnreco with its extra [train]")
+        return 1
     except KeyboardInterrupt:
-        _fail("interrupted")
+        report("interrupted")
         return 128 + signal.SIGINT
     return 0
-
-
-def _fail(message: str) -> int:
-    print(f"k4dnnreco: error: {' '.join(message.splitlines())}", file=sys.stderr)
-    return 1

@@ -5,6 +5,7 @@ from k4dnnreco.edm.batch import Batch, Objects
 from k4dnnreco.edm.collection import Collection
 from k4dnnreco.edm.create import create, subset
 from k4dnnreco.edm.edm4hep import MC_PARTICLE, PARTICLE, PARTICLE_ID, REC_DQDX, VERTEX
+from k4dnnreco.edm.ragged import sums
 
 __all__ = [
     "MC_PARTICLE",
@@ -17,4 +18,5 @@ __all__ = [
     "Objects",
     "create",
     "subset",
+    "sums",
 ]

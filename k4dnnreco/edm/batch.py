@@ -186,6 +186,11 @@ class Objects:
                     places[part.where] = place_of_row[part.rows]
         return places
 
+    @property
+    def types(self) -> tuple[str, ...]:
+        """Those of the collections that these objects lie in."""
+        return tuple(part.collection.type for part in self.parts)
+
     def references(self) -> dict[str, Array]:
         """The columns of a relation that points at these objects."""
         index, ids = np.full(len(self), UNSET, np.int32), np.zeros(len(self), np.uint32)

@@ -2,13 +2,15 @@
 """Collections to and from podio's buffers, which are arrays of C++ structs."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from k4dnnreco.edm.collection import COLLECTION_ID, INDEX, REFERENCES, UNSET, Collection
+from k4dnnreco.edm.collection import COLLECTION_ID, INDEX, REFERENCES, UNSET, Collection, Lazy
 from k4dnnreco.edm.ragged import Array
-from k4dnnreco.errors import RecoError, suggest
+from k4dnnreco.errors import RecoError
 
 REFERENCE_DTYPE = np.dtype([(INDEX, "i4"), (COLLECTION_ID, "u4")])
 DATA = ""  #: the key of a collection's own buffer, beside those of its children
@@ -20,12 +22,23 @@ for _names, _size in (("char", 1), ("short", 2), ("int", 4), ("long,long long", 
     _NUMBERS |= {f"int{8 * _size}_t": f"i{_size}", f"uint{8 * _size}_t": f"u{_size}"}
 
 
-class Layout(NamedTuple):
-    """The buffers of one type, in podio's order."""
+@dataclass(frozen=True)
+class Layout:
+    """The buffers of one type."""
 
     data: np.dtype[Any]
-    relations: tuple[str, ...]
+    #: Each relation with the collection types that it can point at; none if that is not known.
+    relations: Mapping[str, tuple[str, ...]]
     vectors: Mapping[str, np.dtype[Any]]
+
+    @cached_property
+    def dtypes(self) -> dict[str, np.dtype[Any]]:
+        """Of every buffer, in podio's order."""
+        return {DATA: self.data, **dict.fromkeys(self.relations, REFERENCE_DTYPE), **self.vectors}
+
+    @cached_property
+    def members(self) -> frozenset[str]:
+        return frozenset(self.data.names or ())
 
 
 class Buffer(NamedTuple):
@@ -33,7 +46,7 @@ class Buffer(NamedTuple):
     records: Array
 
 
-SUBSET = Layout(REFERENCE_DTYPE, (), {})
+SUBSET = Layout(REFERENCE_DTYPE, {}, {})
 
 
 def number_dtype(cpp_type: str) -> np.dtype[Any]:
@@ -71,30 +84,16 @@ class Columns(Mapping[str, Array]):
         return len(self._fields)
 
 
-def check(name: str, collection: Collection, layout: Layout, n_events: int) -> None:
-    """Refuse a new collection that does not fit its type, rather than drop a misspelt member."""
-    children = (*layout.relations, *layout.vectors)
-    for given, known in ((collection.children, children), (collection.columns, layout.data.fields)):
-        for member in given:
-            if member not in (known or ()):
-                raise RecoError(f"{name} has no member {member!r}. {suggest(member, known or ())}")
-    if len(collection.offsets) != n_events + 1:
-        raise RecoError(f"the offsets of {name} do not list its objects by event")
-    for member, values in collection.columns.items():
-        if len(values) != len(collection):
-            raise RecoError(f"{name} has {len(collection)} objects, but {len(values)} of {member}")
-
-
 def pack(collection: Collection, layout: Layout) -> dict[str, Buffer]:
     """The buffers that `layout` lists. Members that the collection lacks are zero or unset."""
-    buffers = {DATA: _records(collection, layout.data)}
-    for name, dtype in (dict.fromkeys(layout.relations, REFERENCE_DTYPE) | layout.vectors).items():
-        if name in collection.children:
-            buffers[name] = _records(collection.children[name], dtype)
-        elif f"{name}_begin" in (layout.data.fields or ()):
-            buffers[name] = Buffer(np.zeros_like(collection.offsets), np.empty(0, dtype))
-            for side in ("begin", "end"):
-                buffers[DATA].records[f"{name}_{side}"] = 0
+    buffers = {}
+    for name, dtype in layout.dtypes.items():
+        if name == DATA or name in collection.children:
+            buffers[name] = _records(collection.children[name] if name else collection, dtype)
+        elif f"{name}_begin" in layout.members:
+            buffers[name] = Buffer(collection.offsets * 0, np.empty(0, dtype))
+            if f"{name}_end" in collection.columns:  # a user has dropped the branch
+                buffers[DATA].records[[f"{name}_begin", f"{name}_end"]] = 0
         else:
             unset = np.zeros(len(collection), dtype)
             unset[INDEX] = UNSET
@@ -104,13 +103,13 @@ def pack(collection: Collection, layout: Layout) -> dict[str, Buffer]:
 
 def unpack(type_: str, buffers: Mapping[str, Buffer], is_subset: bool) -> Collection:
     """A collection that views `buffers`."""
-    children = {
-        name: Collection(
-            REFERENCES if records.dtype == REFERENCE_DTYPE else "", offsets, Columns(records)
-        )
-        for name, (offsets, records) in buffers.items()
-        if name != DATA
-    }
+
+    def child(name: str) -> Collection:
+        offsets, records = buffers[name]
+        is_relation = records.dtype is REFERENCE_DTYPE
+        return Collection(REFERENCES if is_relation else "", offsets, Columns(records))
+
+    children = Lazy({name: partial(child, name) for name in buffers if name != DATA})
     offsets, records = buffers[DATA]
     return Collection(type_, offsets, Columns(records), children, is_subset)
 

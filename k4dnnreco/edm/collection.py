@@ -39,6 +39,7 @@ class Collection:
     columns: Mapping[str, Array]
     children: Mapping[str, "Collection"] = field(default_factory=dict)
     is_subset: bool = False
+    targets: tuple[str, ...] = ()  #: for a new relation or subset, the types that it points into
 
     def __len__(self) -> int:
         return int(self.offsets[-1])

@@ -109,4 +109,9 @@ DEFINITION: dict[str, Any] = {
     "schema_version": 6,
     "components": {f"edm4hep::{name}": members for name, members in _COMPONENTS.items()},
     "datatypes": {f"edm4hep::{name}": members for name, members in _DATATYPES.items()},
+    "interfaces": {
+        "edm4hep::TrackerHit": {
+            "Types": ["edm4hep::TrackerHit3D", "edm4hep::TrackerHitPlane", "edm4hep::SenseWireHit"]
+        }
+    },
 }

@@ -17,6 +17,7 @@ _DECLARATION = re.compile(
     r"\s+(?P<name>\w+)\s*(?:\{.*\})?\s*(?:\[.*\])?"
 )
 _USER_DATA = re.compile(r"podio::UserDataCollection<(.+)>")
+_LINK = re.compile(r"podio::LinkCollection<(?P<from>.+?), ?(?P<to>.+)>")
 LINK_DATA = "podio::LinkData"
 
 
@@ -39,7 +40,8 @@ class Datatype(NamedTuple):
     """How a collection is stored."""
 
     data: str  #: the C++ type of one object
-    relations: tuple[str, ...] = ()  #: one-to-many, then one-to-one
+    #: One-to-many, then one-to-one, each with the type of object that it points at.
+    relations: Mapping[str, str] = {}
     vectors: Mapping[str, str] = {}  #: the item type of each vector member
     version: int = 1
 
@@ -57,6 +59,7 @@ class Schema:
 
     structs: dict[str, Struct] = field(default_factory=_podio_structs)
     datatypes: dict[str, Datatype] = field(default_factory=dict)
+    interfaces: dict[str, list[str]] = field(default_factory=dict)  #: the types that each admits
 
     @classmethod
     def of(cls, definitions: Iterable[Mapping[str, Any]]) -> "Schema":
@@ -64,6 +67,8 @@ class Schema:
         schema = cls()
         for definition in definitions:
             version = int(definition.get("schema_version", 1))
+            for name, interface in definition.get("interfaces", {}).items():
+                schema.interfaces[name] = interface["Types"]
             for name, component in definition["components"].items():
                 schema.structs[name] = Struct(_members(component, "Members"), version)
             for name, datatype in definition["datatypes"].items():
@@ -80,7 +85,7 @@ class Schema:
                 )
                 schema.datatypes[f"{name}Collection"] = Datatype(
                     f"{name}Data",
-                    tuple(member.name for member in many + one),
+                    {member.name: member.type for member in many + one},
                     {member.name: member.type for member in vectors},
                     version,
                 )
@@ -89,8 +94,8 @@ class Schema:
     def datatype(self, type_: str) -> Datatype:
         if user_data := _USER_DATA.fullmatch(type_):
             return Datatype(user_data[1])
-        if type_.startswith("podio::LinkCollection<"):
-            return Datatype(LINK_DATA, ("from", "to"))
+        if link := _LINK.fullmatch(type_):
+            return Datatype(LINK_DATA, link.groupdict())
         if type_ not in self.datatypes:
             raise RecoError(
                 f"{type_} is not a type that the input defines. {suggest(type_, self.datatypes)}"
@@ -100,7 +105,13 @@ class Schema:
     def layout(self, type_: str) -> Layout:
         datatype = self.datatype(type_)
         vectors = {name: self.dtype(item) for name, item in datatype.vectors.items()}
-        return Layout(self.dtype(datatype.data), datatype.relations, vectors)
+        relations = {
+            name: tuple(
+                f"{each}Collection" for each in self.interfaces.get(target, [target]) if each
+            )
+            for name, target in datatype.relations.items()
+        }
+        return Layout(self.dtype(datatype.data), relations, vectors)
 
     def dtype(self, cpp_type: str) -> np.dtype[Any]:
         """The memory layout of a C++ type, with one field for each column."""

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """What an options file asks for, whichever host runs it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from k4dnnreco.algorithm import Algorithm
+from k4dnnreco.chain import Chain
 from k4dnnreco.errors import RecoError
 from k4dnnreco.io.source import Source
 from k4dnnreco.io.survey import Survey
@@ -27,22 +28,28 @@ class Plan:
         detector = self.survey.detector
         return f"Detector  {detector.name if detector else 'not recognised'}"
 
-    def describe(self, algorithms: list[Algorithm], left_out: dict[str, str]) -> Iterator[str]:
-        """The job's choices, once its algorithms are prepared. Fails if nothing can run."""
-        reasons = [f"{step}: {reason}" for step, reason in (self.left_out | left_out).items()]
-        if not algorithms and len(self.algorithms) == len(left_out):
+    def require_files(self) -> Source:
+        """The first input. Files are asked for only now, so that `--help` needs none."""
+        if self.first is None:
+            raise RecoError("give the input with --IOSvc.Input")
+        if not self.output:
+            raise RecoError("give the output with --IOSvc.Output")
+        return self.first
+
+    def left_out_lines(self, without_model: dict[str, str]) -> list[str]:
+        """What will not run, and why. Fails if that is everything."""
+        reasons = [f"{step}: {why}" for step, why in (self.left_out | without_model).items()]
+        if len(self.algorithms) == len(without_model):
             raise RecoError(" ".join(["nothing can run on this input.", *reasons]))
-        yield self.detector_line
-        for algorithm in algorithms:
-            used = (name for name in algorithm.inputs if name not in algorithm.absent)
-            model = algorithm.provenance.get("model")
-            yield (
-                f"Step      {algorithm.name}: {', '.join(used)} -> "
-                f"{', '.join(algorithm.outputs) or 'output file'}"
-                + (f" (model {model})" if model else "")
-            )
-            yield from (f"Warning   {note}" for note in algorithm.notes)
-        yield from (f"Left out  {reason}" for reason in reasons)
+        return [f"Left out  {reason}" for reason in reasons]
+
+    def describe(self, chain: Chain) -> list[str]:
+        """The job's choices."""
+        lines = [self.detector_line]
+        for algorithm in chain.algorithms:
+            lines.append(f"Step      {algorithm.name}: {step_text(algorithm)}")
+            lines += [f"Warning   {note}" for note in algorithm.notes]
+        return lines + self.left_out_lines(chain.left_out)
 
 
 class Host(Protocol):
@@ -51,8 +58,16 @@ class Host(Protocol):
     def schedule(self, plan: Plan) -> None: ...
 
 
-def summary(algorithms: Iterable[Algorithm]) -> Iterator[str]:
+def step_text(algorithm: Algorithm) -> str:
+    used = ", ".join(name for name in algorithm.inputs if name not in algorithm.absent)
+    text = f"{used} -> {', '.join(algorithm.outputs) or 'output file'}"
+    return f"{text} (model {model})" if (model := algorithm.provenance.get("model")) else text
+
+
+def counts_text(algorithm: Algorithm) -> str:
+    return "; ".join(f"{what}: {count}" for what, count in algorithm.counts.items() if count)
+
+
+def summary(algorithms: Iterable[Algorithm]) -> list[str]:
     """A line for each algorithm that counted something."""
-    for algorithm in algorithms:
-        if counts := [f"{what}: {count}" for what, count in algorithm.counts.items() if count]:
-            yield f"{algorithm.name}  {'; '.join(counts)}"
+    return [f"{each.name}  {text}" for each in algorithms if (text := counts_text(each))]

@@ -69,29 +69,22 @@ def run(options: str, arguments: list[str]) -> None:
     started = time.perf_counter()
     plan = Loader(arguments).load(find_options(options))
     flags = apply_flags(f"k4dnnreco run {options}", plan.algorithms, arguments)
-    if plan.first is None:
-        raise RecoError("give the input with --IOSvc.Input")
-    if not plan.output:
-        raise RecoError("give the output with --IOSvc.Output")
+    first = plan.require_files()
     selection = Selection(flags.commands)
     with Staging(plan.output, plan.inputs) as staging:
         context = plan.survey.context()
         context.output_file = None if plan.write_events else staging.file
-        chain = Chain(plan.algorithms, context, plan.first.schema, skip=True)
-        lines = list(plan.describe(chain.algorithms, chain.left_out))
-        spans = plan_spans(
-            plan.first, plan.inputs, flags.first, flags.num_events, bool(plan.detector)
-        )
-        writer = (
-            open_writer(plan.first, spans, chain, selection, staging) if plan.write_events else None
-        )
+        chain = Chain(plan.algorithms, context, first.schema, skip=True)
+        lines = plan.describe(chain)
+        spans = plan_spans(first, plan.inputs, flags.first, flags.num_events, bool(plan.detector))
+        writer = open_writer(first, spans, chain, selection, staging) if plan.write_events else None
         n_events = sum(span.stop - span.start for span in spans)
         more = f" and {len(spans) - 1} more" if len(spans) > 1 else ""
-        print(f"Input     {spans[0].location}{more}: {n_events} events ({plan.first.format})")
+        print(f"Input     {spans[0].location}{more}: {n_events} events ({first.format})")
         print(*lines, *(writer.notes if writer else ()), sep="\n", flush=True)
 
         with tqdm(total=n_events, unit=" events", disable=None, leave=False) as progress:
-            for batch in batches(plan.first, spans, flags.batch_size):
+            for batch in batches(first, spans, flags.batch_size):
                 result = chain.run(batch)
                 if writer:
                     writer.write(result)

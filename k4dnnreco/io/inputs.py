@@ -55,12 +55,15 @@ def plan_spans(
 
 def batches(first: Source, spans: list[Span], size: int = 0) -> Iterator[Batch]:
     """Each batch is valid until the next is asked for. `size` 0 follows the size of the events."""
-    for location, start, stop in spans:
-        with opened(location, first) as source:
-            fitting = BATCH_BYTES * source.n_events // source.file.size
-            step = size or max(1, min(BATCH_EVENTS, fitting))
-            for begin in range(start, stop, step):
-                yield source.read(begin, min(begin + step, stop))
+    for span in spans:
+        with opened(span.location, first) as source:
+            yield from read_span(source, span, size)
+
+
+def read_span(source: Source, span: Span, size: int = 0) -> Iterator[Batch]:
+    step = size or max(1, min(BATCH_EVENTS, BATCH_BYTES * source.n_events // source.file.size))
+    for start in range(span.start, span.stop, step):
+        yield source.read(start, min(start + step, span.stop))
 
 
 @contextmanager

@@ -9,12 +9,14 @@ import fsspec
 
 from k4dnnreco.errors import RecoError
 
+Location = str | os.PathLike[str]
+
 
 def is_url(location: str) -> bool:
     return "://" in location
 
 
-def expand(patterns: Iterable[str | os.PathLike[str]]) -> list[str]:
+def expand(patterns: Iterable[Location]) -> list[str]:
     """Paths and URLs in the order given, with the matches of each glob sorted by name."""
     locations = []
     for pattern in map(os.fspath, patterns):

@@ -28,7 +28,7 @@ class Record(NamedTuple):
 
 @dataclass
 class Bookkeeping:
-    """The records of the events category, and where they are stored. A trimmed file has none."""
+    """The records of a category, and where they are stored. A trimmed file has none."""
 
     table: str = ""
     types_branch: str = ""
@@ -37,9 +37,16 @@ class Bookkeeping:
     ids: dict[str, int] = field(default_factory=dict)  #: also of collections that were not written
 
 
-def read_bookkeeping(file: RootFile) -> Bookkeeping:
+def parameter_kind(values: list[Any]) -> str:
+    """How an algorithm's metadata is stored."""
+    if all(isinstance(value, str) for value in values):
+        return "String"
+    return "Int" if all(isinstance(value, int) for value in values) else "Double"
+
+
+def read_bookkeeping(file: RootFile, category: str = "events") -> Bookkeeping:
     if "podio_metadata" in file.table_names:
-        names = ("podio_metadata", "events___CollectionTypeInfo", "events___idTable")
+        names = ("podio_metadata", f"{category}___CollectionTypeInfo", f"{category}___idTable")
     elif "metadata" in file.table_names and "CollectionIDs" in file.table("metadata").types:
         names = ("metadata", "CollectionTypeInfo", "CollectionIDs")
     else:
@@ -68,7 +75,7 @@ def read_bookkeeping(file: RootFile) -> Bookkeeping:
     elif book.ids_branch:  # RNTuple up to podio 1.2 has parallel lists
         lists = ("___idTable", "___CollectionTypeInfo", "_isSubsetCollections", "_collectionNames")
         for number, type_, is_subset, name in zip(
-            *(first(f"events{n}") for n in lists), strict=True
+            *(first(category + n) for n in lists), strict=True
         ):
             book.records[name] = Record(number, type_, bool(is_subset), 1, name, "")
             book.ids[name] = number

@@ -193,7 +193,7 @@ class Tree(Table):
                 # uproot does not recognise the strings in podio's old tuples.
                 strings = uproot.AsObjects(AsArray(True, False, AsString(False)), leaf)
                 return [entry.tolist() for entry in leaf.array(strings, library="np")]
-            return [entry.tolist() for entry in leaf.array(library="np")]
+            return list(leaf.array().to_list())
 
 
 class NTuple(Table):

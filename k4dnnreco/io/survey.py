@@ -66,7 +66,8 @@ class Survey:
 
 
 def detector_of(source: Source) -> Detector | None:
-    recorded = source.parameters("runs").get("detectorName") or [""]
+    run = source.parameters("runs")
+    recorded = run.get("detectorName") or run.get("detectoName") or [""]  # early DDSim's spelling
     return identify(source.types, recorded[0], _first_events(source))
 
 

@@ -72,7 +72,7 @@ class ParTTagger(JetFeatureAlgorithm):
                 f"{model.name} was trained for {', '.join(card['detectors'])}, not for "
                 f"{self.detector.name}: its tags are not validated here"
             )
-        self.parameter_names[self.Output] = card["classes"]
+        self.metadata[self.Output]["ParameterNames"] = card["classes"]
         self.provenance = {"model": model.name, "model_sha256": model.sha256}
 
     def execute(self, batch: Batch) -> Mapping[str, Collection]:

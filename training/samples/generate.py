@@ -3,6 +3,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -94,8 +95,9 @@ class Generator:
             card.write_text(delphes_card(self.card, seed))
             settings.write_text(pythia_settings(chunk.decay, chunk.events, seed))
             output.unlink(missing_ok=True)
+            command = [os.path.abspath(shutil.which(self.program) or ""), card.name, settings.name]
             result = subprocess.run(
-                [self.program, card, settings, output], capture_output=True, text=True, check=False
+                [*command, output.name], cwd=scratch, capture_output=True, text=True, check=False
             )
             if result.returncode == 0 and _count_events(output) == chunk.events:
                 return output

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from k4dnnreco.edm.schema import Member, Struct
-from k4dnnreco.io.metadata import PARAMETER_KINDS, Record
+from k4dnnreco.io.metadata import PARAMETER_KINDS, Record, parameter_kind
+from k4dnnreco.io.rootfile import Table
 from k4dnnreco.io.source import Parameters
 from k4dnnreco.io.writing.orders import Branch
 
@@ -58,8 +59,14 @@ def parameter_branches(entries: list[dict[str, Parameters]]) -> list[Branch]:
 def with_parameters(
     entry: dict[str, Parameters], new: Mapping[str, list[Any]]
 ) -> dict[str, Parameters]:
-    """`entry` and the algorithms' metadata, which is text and integers."""
+    """`entry` and the algorithms' metadata."""
     merged = {kind: dict(entry.get(kind, {})) for kind in PARAMETER_KINDS}
     for key, values in new.items():
-        merged["Int" if values and isinstance(values[0], int) else "String"][key] = values
+        merged[parameter_kind(values)][key] = values
     return merged
+
+
+def categories_branch(book: Table, added: Iterable[str]) -> Branch:
+    """An RNTuple file lists its categories."""
+    names = [*book.values("availableCategories")[0], *added]
+    return Branch("availableCategories", "vector<string>", values=[names])

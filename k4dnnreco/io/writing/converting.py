@@ -66,7 +66,7 @@ class ConvertingWriter(Writer):
         ]
         types = [branch.type for branch in events + book]
         structs = self.schema.structs | bookkeeping.STRUCTS
-        return Orders(str(self.staging.file), False, declarations(types, structs), tables)
+        return Orders(False, declarations(types, structs), tables)
 
 
 def _child(collection: Collection, name: str, batch: Batch) -> Collection:

@@ -2,9 +2,7 @@
 """The input with new collections, in the input's own layout."""
 
 from dataclasses import replace
-from pathlib import Path
 
-import fsspec
 import numpy as np
 
 from k4dnnreco.chain import Chain
@@ -14,7 +12,6 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.io import metadata
 from k4dnnreco.io.inputs import Span
 from k4dnnreco.io.legacy import current_name, current_type
-from k4dnnreco.io.locations import is_url
 from k4dnnreco.io.podio import PodioSource
 from k4dnnreco.io.rootfile import NTuple, RootFile
 from k4dnnreco.io.selection import Selection
@@ -22,7 +19,7 @@ from k4dnnreco.io.staging import Staging
 from k4dnnreco.io.trimmed import numbered_id
 from k4dnnreco.io.upgrade import with_particle_ids
 from k4dnnreco.io.writing import bookkeeping
-from k4dnnreco.io.writing.orders import Branch, Orders, TableOrder, declarations
+from k4dnnreco.io.writing.orders import Branch, Orders, TableOrder, declarations, local_copy
 from k4dnnreco.io.writing.stored_schema import stored_schema
 from k4dnnreco.io.writing.writer import Writer
 
@@ -97,7 +94,9 @@ class ExtendingWriter(Writer):
 
     def orders(self) -> Orders:
         source, book = self._source, self._source.book
-        paths = {span.location: self._local(span.location) for span in self._spans}
+        paths = {
+            span.location: local_copy(span.location, self.staging.folder) for span in self._spans
+        }
         dropped = [
             branch
             for name in self._dropped
@@ -117,8 +116,8 @@ class ExtendingWriter(Writer):
                 whole = [(path, 0, table.n_entries)]
                 parts = [s for s in copied if s[0] == path] if name == "evt_metadata" else whole
                 order = tables.setdefault(name, TableOrder(name, 0))
-                order.copied += parts
-                order.entries += sum(stop - start for _, start, stop in parts)
+                for part in parts:
+                    order.append(*part)
                 if name == own:
                     parameters += metadata.read_parameters(table)
             if self._is_rntuple:
@@ -132,12 +131,12 @@ class ExtendingWriter(Writer):
         is_new_category = own not in tables and not source.is_old
         if own not in tables or not tables[own].entries:
             tables[own] = TableOrder(own, 1)
-        _replace(tables[own], bookkeeping.parameter_branches(parameters))
+        tables[own].replace(bookkeeping.parameter_branches(parameters))
         if book.table:
-            _replace(tables[book.table], self._bookkeeping(is_new_category))
+            tables[book.table].replace(self._bookkeeping(is_new_category))
             types += [branch.type for branch in tables[book.table].added]
         code = declarations(types, self.schema.structs)
-        return Orders(str(self.staging.file), self._is_rntuple, code, list(tables.values()), others)
+        return Orders(self._is_rntuple, code, list(tables.values()), others)
 
     def _bookkeeping(self, with_metadata_category: bool) -> list[Branch]:
         book = self._source.book
@@ -161,21 +160,5 @@ class ExtendingWriter(Writer):
                     bookkeeping.ids_branch(book.ids_branch.replace("events", category), its_ids)
                 )
         if with_metadata_category and self._is_rntuple:
-            names = [*table.values("availableCategories")[0], "metadata"]
-            branches.append(Branch("availableCategories", "vector<string>", values=[names]))
+            branches.append(bookkeeping.categories_branch(table, ["metadata"]))
         return branches
-
-    def _local(self, location: str) -> str:
-        """A remote input is fetched first, since ROOT's builds differ in the protocols they have."""
-        if not is_url(location):
-            return str(Path(location).resolve())
-        copy = self.staging.folder / f"input-{collection_id(location)}.root"
-        if not copy.exists():
-            system, path = fsspec.url_to_fs(location)
-            system.get_file(path, str(copy))
-        return str(copy)
-
-
-def _replace(order: TableOrder, branches: list[Branch]) -> None:
-    order.dropped += [branch.name for branch in branches]
-    order.added += branches

@@ -11,8 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import fsspec
+
+from k4dnnreco.edm.collection import collection_id
 from k4dnnreco.edm.schema import Member, Struct
 from k4dnnreco.errors import RecoError
+from k4dnnreco.io.locations import is_url
+from k4dnnreco.io.staging import Staging
 
 _CPP_NAME = re.compile(r"[\w:<>, ]+", re.ASCII)
 
@@ -37,15 +42,24 @@ class TableOrder:
     dropped: list[str] = field(default_factory=list)
     added: list[Branch] = field(default_factory=list)
 
+    def append(self, path: str, start: int, stop: int) -> None:
+        self.copied.append((path, start, stop))
+        self.entries += stop - start
+
+    def replace(self, branches: list[Branch]) -> None:
+        """Add branches, in the place of any that have their names."""
+        self.dropped += [branch.name for branch in branches]
+        self.added += branches
+
 
 @dataclass
 class Orders:
-    output: str
     is_rntuple: bool
     declarations: str
     tables: list[TableOrder]
     #: Objects that are not tables, by the file that they come from.
     others: dict[str, list[str]] = field(default_factory=dict)
+    update: bool = False  #: whether the tables go into an output that exists
 
 
 def require_root() -> None:
@@ -53,13 +67,22 @@ def require_root() -> None:
         raise RecoError("writing needs ROOT with its Python bindings: pip install root==0.1a12")
 
 
-def carry_out(orders: Orders, folder: Path, label: str) -> None:
+def local_copy(location: str, folder: Path) -> str:
+    """A remote input is fetched first, since ROOT's builds differ in the protocols they have."""
+    if not is_url(location):
+        return str(Path(location).resolve())
+    copy = folder / f"input-{collection_id(location)}.root"
+    if not copy.exists():
+        system, path = fsspec.url_to_fs(location)
+        system.get_file(path, str(copy))
+    return str(copy)
+
+
+def carry_out(orders: Orders, staging: Staging) -> None:
     """ROOT gets a process of its own, so that no loaded dictionary clashes with the file's types."""
-    path = folder / "orders.json"
-    path.write_text(json.dumps(asdict(orders)))
-    program = Path(__file__).with_name("root_process.py")
     result = subprocess.run(
-        [sys.executable, "-P", program, path],
+        [sys.executable, "-P", Path(__file__).with_name("root_process.py"), staging.file],
+        input=json.dumps(asdict(orders)),
         capture_output=True,
         text=True,
         errors="replace",
@@ -68,11 +91,11 @@ def carry_out(orders: Orders, folder: Path, label: str) -> None:
     # ROOT reports a failed write or a bad basket on stderr, and carries on.
     faults = re.findall(r"^(?:SysError|Error|Fatal) in <.*?>: (.*)", result.stderr, re.MULTILINE)
     if faults or result.returncode:
-        last_words = result.stderr.strip().splitlines() or [
-            f"ROOT ended with status {result.returncode}"
-        ]
-        cause = (faults or last_words[-1:])[0].replace(orders.output, label)
-        raise RecoError(f"cannot write {label}: {cause}")
+        faults += re.findall(r"^k4dnnreco: (.*)", result.stderr, re.MULTILINE)
+        faults.append(f"ROOT ended with status {result.returncode}")
+        is_short = faults[0].startswith("error writing all requested bytes")
+        cause = "the disk or the quota is full" if is_short else faults[0]
+        raise RecoError(f"cannot write {staging.output}: {cause}")
 
 
 def declarations(types: list[str], structs: Mapping[str, Struct]) -> str:

@@ -27,11 +27,11 @@ def stored_schema(source: PodioSource) -> Schema:
 
 def _numbered_datatypes(source: PodioSource) -> dict[str, Datatype]:
     """Only the types in the file are known, and ParticleID, whose struct has never changed."""
-    datatypes = {PARTICLE_ID: Datatype("edm4hep::ParticleIDData", (), {"parameters": "float"})}
+    datatypes = {PARTICLE_ID: Datatype("edm4hep::ParticleIDData", {}, {"parameters": "float"})}
     for stored in source.stored.values():
         data = source.events.item_type(stored.branch)
         if data.endswith("Data") and stored.type != PARTICLE_ID:
-            relations = tuple(numbered_relations(stored.type))
+            relations = dict.fromkeys(numbered_relations(stored.type), "")
             vectors = {
                 child: source.events.item_type(branch)
                 for child, branch in stored.children.items()

@@ -54,7 +54,7 @@ class Writer(ABC):
         self.n_events += batch.n_events
 
     def close(self) -> None:
-        carry_out(self.orders(), self.staging.folder, str(self.staging.output))
+        carry_out(self.orders(), self.staging)
 
     @property
     def branches(self) -> list[Branch]:

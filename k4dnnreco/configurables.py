@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Our algorithms as Gaudi configurables, for a steering file that has no Job."""
+
+from k4dnnreco.hosts.gaudi.configurable import configurable
+from k4dnnreco.hosts.gaudi.shared import shared
+from k4dnnreco.jets import clustering, tagger
+
+__all__ = ["JetClustering", "ParTTagger", "configurable", "set_detector"]
+
+JetClustering = configurable(clustering.JetClustering)
+ParTTagger = configurable(tagger.ParTTagger)
+
+
+def set_detector(name_or_path: str) -> None:
+    """For a job whose input does not tell the detector. `--detector` overrides it."""
+    shared.detector = name_or_path

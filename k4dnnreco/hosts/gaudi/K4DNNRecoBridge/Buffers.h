@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: Apache-2.0
+// Any podio collection as raw bytes, and back. The order is always: the objects, each relation,
+// each vector member. A subset collection has one buffer, of references.
+#ifndef K4DNNRECO_BUFFERS_H
+#define K4DNNRECO_BUFFERS_H
+
+#include <podio/CollectionBase.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace k4dnnreco {
+
+using Bytes = std::span<const char>;
+
+/// An empty collection of a type, which loads the type's library. Null if there is no such type.
+const podio::CollectionBase* prototype(const std::string& type);
+
+/// Whether podio can read a collection that was stored in this schema version.
+bool isReadable(const std::string& type, unsigned version, bool isSubset);
+
+/// Views that live as long as the collection. All that it points at must have an ID by now.
+std::vector<Bytes> toBuffers(podio::CollectionBase& collection);
+
+/// A new collection, whose relations are still to be resolved with setReferences.
+std::unique_ptr<podio::CollectionBase> fromBuffers(const std::string& type, bool isSubset,
+                                                   std::span<const Bytes> buffers);
+
+} // namespace k4dnnreco
+
+#endif

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: Apache-2.0
+#include "Native.h"
+
+#include "Buffers.h"
+
+#include <GaudiKernel/IAlgManager.h>
+#include <GaudiKernel/IDataHandleHolder.h>
+#include <k4FWCore/MetadataUtils.h>
+#include <podio/DatamodelRegistry.h>
+
+#include <set>
+
+namespace k4dnnreco {
+namespace {
+
+  template <typename... Targets>
+  void parse(PyObject* arguments, const char* format, Targets*... targets) {
+    if (!PyArg_ParseTuple(arguments, format, targets...)) {
+      throw py::Error{};
+    }
+  }
+
+  EventStore& storeOf(Session& session) {
+    if (!session.store) {
+      throw std::runtime_error("an event's collections cannot be read once the event is over");
+    }
+    return *session.store;
+  }
+
+  PyObject* fetch(Session& session, PyObject* arguments) {
+    const char* name;
+    parse(arguments, "s", &name);
+    auto& collection = storeOf(session).at(name);
+    const auto buffers = py::list(toBuffers(collection),
+                                  [](Bytes bytes) { return PyBytes_FromStringAndSize(bytes.data(), bytes.size()); });
+    return Py_BuildValue("NNO", py::text(collection.getTypeName()), PyBool_FromLong(collection.isSubsetCollection()),
+                         buffers.get());
+  }
+
+  PyObject* put(Session& session, PyObject* arguments) {
+    PyObject* outputs;
+    parse(arguments, "O", &outputs);
+    auto& store = storeOf(session);
+    std::vector<podio::CollectionBase*> made;
+    for (auto* output : py::items(outputs)) {
+      const char *name, *type;
+      int isSubset;
+      PyObject* list;
+      parse(output, "sspO", &name, &type, &isSubset, &list);
+      std::vector<Bytes> buffers;
+      for (auto* item : py::items(list)) {
+        char* data;
+        Py_ssize_t size;
+        if (PyBytes_AsStringAndSize(item, &data, &size) < 0) {
+          throw py::Error{};
+        }
+        buffers.emplace_back(data, size);
+      }
+      auto collection = fromBuffers(type, isSubset, buffers);
+      made.push_back(collection.get());
+      store.add(name, std::move(collection));
+    }
+    for (auto* collection : made) { // only now, since they may point at one another
+      collection->setReferences(&store);
+    }
+    Py_RETURN_NONE;
+  }
+
+  PyObject* definition(Session&, PyObject* arguments) {
+    const char* type;
+    parse(arguments, "s", &type);
+    const auto* like = prototype(type);
+    const auto& registry = podio::DatamodelRegistry::instance();
+    return py::text(like ? registry.getDatamodelDefinition(like->getDatamodelRegistryIndex()) : "{}");
+  }
+
+  PyObject* readable(Session&, PyObject* arguments) {
+    const char* type;
+    unsigned version;
+    int isSubset;
+    parse(arguments, "sIp", &type, &version, &isSubset);
+    return PyBool_FromLong(isReadable(type, version, isSubset));
+  }
+
+  PyObject* upstream(Session& session, PyObject*) {
+    std::set<std::string> names;
+    for (auto* other : session.algorithm->serviceLocator()->as<IAlgManager>()->getAlgorithms()) {
+      const auto* holder = dynamic_cast<const IDataHandleHolder*>(other);
+      if (holder && other->FSMState() >= Gaudi::StateMachine::INITIALIZED) {
+        for (const auto& id : holder->outputDataObjs()) {
+          names.insert(id.key().substr(id.key().rfind('/') + 1));
+        }
+      }
+    }
+    return py::list(names, py::text).release();
+  }
+
+  PyObject* depend(Session& session, PyObject* arguments) {
+    const char* name;
+    int writes;
+    parse(arguments, "sp", &name, &writes);
+    session.algorithm->addDependency(DataObjID(eventRoot + "/" + name),
+                                     writes ? Gaudi::DataHandle::Writer : Gaudi::DataHandle::Reader);
+    Py_RETURN_NONE;
+  }
+
+  PyObject* getParameter(Session& session, PyObject* arguments) {
+    const char* key;
+    parse(arguments, "s", &key);
+    PyObject* found = nullptr;
+    const auto tryAs = [&]<typename T>(T, auto convert) {
+      const auto values = k4FWCore::getParameter<std::vector<T>>(key, session.algorithm);
+      if (!found && values) {
+        found = py::list(*values, convert).release();
+      }
+    };
+    tryAs(std::string(), py::text);
+    tryAs(int(), PyLong_FromLong);
+    tryAs(float(), PyFloat_FromDouble);
+    tryAs(double(), PyFloat_FromDouble);
+    return found ? found : Py_NewRef(Py_None);
+  }
+
+  PyObject* putParameter(Session& session, PyObject* arguments) {
+    const char *key, *kind;
+    PyObject* list;
+    parse(arguments, "ssO", &key, &kind, &list);
+    const auto putAs = [&]<typename T>(T, auto convert) {
+      std::vector<T> values;
+      for (auto* item : py::items(list)) {
+        values.emplace_back(convert(item));
+      }
+      if (PyErr_Occurred()) {
+        throw py::Error{};
+      }
+      k4FWCore::putParameter(key, values, session.algorithm);
+    };
+    if (kind == std::string_view("Int")) {
+      putAs(int(), PyLong_AsLong);
+    } else if (kind == std::string_view("Double")) {
+      putAs(double(), PyFloat_AsDouble);
+    } else {
+      putAs(std::string(), py::view);
+    }
+    Py_RETURN_NONE;
+  }
+
+  PyObject* log(Session& session, PyObject* arguments) {
+    int level;
+    const char* text;
+    parse(arguments, "is", &level, &text);
+    session.algorithm->msgStream(static_cast<MSG::Level>(level)) << text << endmsg;
+    Py_RETURN_NONE;
+  }
+
+  template <PyObject* (*function)(Session&, PyObject*)>
+  constexpr PyMethodDef method(const char* name) {
+    const auto call = [](PyObject* capsule, PyObject* arguments) {
+      return py::exported(
+          [&] { return function(*static_cast<Session*>(PyCapsule_GetPointer(capsule, nullptr)), arguments); });
+    };
+    return {name, call, METH_VARARGS, nullptr};
+  }
+
+  PyMethodDef methods[] = {method<fetch>("fetch"),
+                           method<put>("put"),
+                           method<definition>("definition"),
+                           method<readable>("readable"),
+                           method<upstream>("upstream"),
+                           method<depend>("depend"),
+                           method<getParameter>("get_parameter"),
+                           method<putParameter>("put_parameter"),
+                           method<log>("log")};
+
+} // namespace
+
+py::Object makeNative(Session& session) {
+  auto native = py::own(PyModule_New("native"));
+  const auto capsule = py::own(PyCapsule_New(&session, nullptr, nullptr));
+  for (auto& definition : methods) {
+    const auto function = py::own(PyCFunction_New(&definition, capsule.get()));
+    if (PyObject_SetAttrString(native.get(), definition.ml_name, function.get()) < 0) {
+      throw py::Error{};
+    }
+  }
+  return native;
+}
+
+} // namespace k4dnnreco

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: Apache-2.0
+import re
+import subprocess
+import sys
+
+import pytest
+
+from k4dnnreco import __version__
+
+from helpers import DEMO, REPOSITORY
+
+
+def test_the_demo_tags_b_jets_as_b(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = cli("demo")
+    assert result.code == 0
+    assert (tmp_path / "k4dnnreco-demo/tagged.edm4hep.root").exists()
+    assert float(re.search(r"^b +12 +(\S+)", result.out, re.MULTILINE)[1]) > 0.6
+
+
+def test_inspect(cli, tagged):
+    out = cli("inspect", DEMO).out
+    assert re.search(r"^Muon +0\.2 +edm4hep::ReconstructedParticleCollection \(subset\)", out, re.M)
+    assert "Detector  IDEA" in out
+    assert "-> JetTags (model idea_jets)" in out
+    assert "would stop: the collection DurhamJets already exists" in cli("inspect", tagged).out
+    cli("inspect", "missing.root").assert_refused("missing.root does not exist")
+
+
+def test_a_misspelt_command(cli):
+    cli("insepct").assert_refused("Did you mean inspect")
+
+
+def test_reconstruction_imports_neither_torch_nor_root():
+    code = (
+        "import sys, k4dnnreco as k;"
+        f"k.read({str(DEMO)!r}).apply(k.JetClustering(), k.ParTTagger());"
+        "assert not {'torch', 'tensorflow', 'onnx', 'ROOT'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "events.root").symlink_to(DEMO)
+    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
+    names = {}
+    exec("\n".join(blocks), names)
+    assert len(names["tags"]) == 42
+
+
+def test_cmake_has_the_packages_version():
+    parts = re.findall(r"_VERSION_[A-Z]+ (\d+)\)", (REPOSITORY / "CMakeLists.txt").read_text())
+    assert ".".join(parts) == __version__

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: Apache-2.0
+"""One options file and one set of flags give the same result under both hosts."""
+
+import pytest
+
+from helpers import DEMO, REPOSITORY, SHARED, assert_contains, raw
+from stack import RECO, assert_same_collections, k4run, needs_bridge
+
+pytestmark = needs_bridge
+
+CLD = SHARED / "public/cld_fullsim_nunuHbb_rec_jettags_1ev.edm4hep.root"
+
+# Every chain has a line here, and a new algorithm adds its own.
+CHAINS = {
+    "jets and tags": ([DEMO], ""),
+    "by y, renamed": ([DEMO], "--JetClustering.YCut 0.002 --JetClustering.Output Some"),
+    "ee-genkt": ([DEMO], "--JetClustering.Algorithm ee-genkt --JetClustering.P 1 -n 9"),
+    "the file's jets, a range": (
+        [DEMO] * 2,
+        "--ParTTagger.Input Jet --IOSvc.FirstEventEntry 40 -n 5",
+    ),
+    "a subset as input": ([DEMO], "--JetClustering.Input Photon --JetClustering.Isolation none"),
+    "keep and drop": ([DEMO], "--IOSvc.outputCommands drop+*Jet* keep+DurhamJets drop+Iso*"),
+    "200 events": ([SHARED / "idea/idea_nunuHcc.edm4hep.root"], ""),
+    "no model": ([SHARED / "ild/tau_2ev_rec.edm4hep.root"], "--JetClustering.NJets 10"),
+    "schema 3, the file's vertex": ([CLD], "--ParTTagger.Model idea_jets"),
+    "RNTuple": (
+        [SHARED / "public/example_schema6_rntuple_3ev.edm4hep.root"],
+        "--detector ILD --JetClustering.Input ReconstructedParticleCollection",
+    ),
+}
+
+
+@pytest.mark.parametrize(("inputs", "text"), CHAINS.values(), ids=CHAINS)
+def test_the_same_collections(reco, output, tmp_path, inputs, text):
+    if not inputs[0].exists():
+        pytest.skip("needs the test data in ../shared/data")
+    flags = [word.replace("+", " ") for word in text.split()]
+    reco(*flags, inputs=inputs, to=tmp_path / "standalone.root")
+    k4run(RECO, output, *flags, inputs=inputs)
+    assert_same_collections(output, tmp_path / "standalone.root")
+    assert [entry.name for entry in output.parent.iterdir()] == [output.name]
+
+
+def test_the_same_ntuple(reco, output, tmp_path):
+    reco(options="dump_jets.py", to=tmp_path / "standalone.root")
+    k4run(REPOSITORY / "options/dump_jets.py", output)
+    assert_contains(raw(output, "jets"), raw(tmp_path / "standalone.root", "jets"))
+
+
+def test_help_and_mistakes(output):
+    assert "--JetClustering.NJets" in k4run(RECO, output, "--help").stdout
+    for flags, message in (
+        (["--JetClustering.Njet", "3"], "unrecognized arguments: --JetClustering.Njet"),
+        (["--JetClustering.NJets", "0"], "ERROR JetClustering.NJets must be finite and at least 1"),
+        (["--ParTTagger.Input", "Jets"], "Did you mean Jet"),
+    ):
+        assert message in k4run(RECO, output, *flags, check=False).stdout
+    assert not list(output.parent.iterdir())
