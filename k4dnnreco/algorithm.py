@@ -117,7 +117,7 @@ class Algorithm:
                 name = self._claim(key, declared, context)
                 own = {"k4dnnreco": [self.record(context)]}
                 if declared.type == PARTICLE_ID and not declared.subset:
-                    own |= self._pid_metadata(name, declared, context.metadata | metadata)
+                    own |= self._pid_metadata(name, declared, context, metadata)
                 metadata |= {
                     f"{name}__{k}": list(v) for k, v in (own | self.metadata[name]).items()
                 }
@@ -145,6 +145,8 @@ class Algorithm:
         given = declared.value(self)
         name: str = given.latest() if isinstance(given, OutputName) else given
         name = name or context.roles.get(declared.role, "")
+        if given and declared.role and context.roles.get(declared.role) not in context.types:
+            context.roles[declared.role] = name  # later algorithms need not be told again
         flag = f"{self.name}.{declared.name}"
         if name in context.types:
             if declared.type and context.types[name] not in (declared.type, ""):
@@ -171,10 +173,11 @@ class Algorithm:
         return name
 
     def _pid_metadata(
-        self, name: str, declared: Output, known: Mapping[str, list[Any]]
+        self, name: str, declared: Output, context: Context, pending: dict[str, list[Any]]
     ) -> dict[str, list[Any]]:
         """EDM4hep's PIDHandler refuses two collections with one algorithm name."""
-        taken = [values for key, values in known.items() if key.endswith("__AlgoName")]
+        known = context.metadata | pending
+        taken = [known.get(f"{other}__AlgoName") for other in context.types if other != name]
         algorithm = f"{self.name}_{name}" if [self.name] in taken else self.name
         signed_hash = (collection_id(algorithm) + 2**31) % 2**32 - 2**31
         return {

@@ -60,7 +60,7 @@ class Host(Protocol):
 
 def step_text(algorithm: Algorithm) -> str:
     used = ", ".join(name for name in algorithm.inputs if name not in algorithm.absent)
-    text = f"{used} -> {', '.join(algorithm.outputs) or 'output file'}"
+    text = f"{used or 'no collection'} -> {', '.join(algorithm.outputs) or 'no collection'}"
     return f"{text} (model {model})" if (model := algorithm.provenance.get("model")) else text
 
 

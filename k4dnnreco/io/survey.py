@@ -61,7 +61,9 @@ class Survey:
             found = [name for name in usual if name in self.types] or fitting * (len(fitting) == 1)
             roles[role] = found[0] if found else ""
         if self.detector:
-            roles |= {role: name for role, name in vars(self.detector.collections).items() if name}
+            for role, name in vars(self.detector.collections).items():
+                if name in self.types or not roles.get(role):
+                    roles[role] = name
         return Context(self.detector, dict(self.types), roles, dict(self.metadata))
 
 

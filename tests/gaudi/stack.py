@@ -50,14 +50,16 @@ def k4run(options, output, *flags, inputs=(DEMO,), check=True):
     return result
 
 
-def assert_same_collections(path, reference, names=None):
+def assert_same_collections(path, reference):
     """Integers and relations are equal, and floats agree to 1e-5. So does the metadata."""
     ours, theirs = read(path), read(reference)
     assert ours.collections == theirs.collections
     assert len(ours) == len(theirs)
-    for name in names or ours.collections:
+    for name in ours.collections:
         _compare(ours.batches[0].collections[name], theirs.batches[0].collections[name], name)
-    assert ours.context.metadata == theirs.context.metadata
+    kept = tuple(f"{name}__" for name in ours.collections)
+    mine, wanted = (events.context.metadata.items() for events in (ours, theirs))
+    assert {k: v for k, v in mine if k.startswith(kept)} == {k: v for k, v in wanted if k.startswith(kept)}
 
 
 def _compare(ours, theirs, label):

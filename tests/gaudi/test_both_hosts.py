@@ -26,7 +26,7 @@ CHAINS = {
     "schema 3, the file's vertex": ([CLD], "--ParTTagger.Model idea_jets"),
     "RNTuple": (
         [SHARED / "public/example_schema6_rntuple_3ev.edm4hep.root"],
-        "--detector ILD --JetClustering.Input ReconstructedParticleCollection",
+        "--detector ILD",
     ),
 }
 

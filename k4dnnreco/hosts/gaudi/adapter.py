@@ -6,7 +6,7 @@ import logging
 import traceback
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,20 +24,25 @@ from k4dnnreco.products import Products
 DEBUG, INFO, WARNING, ERROR = 2, 3, 4, 5  # Gaudi's message levels
 
 
+class Description(NamedTuple):
+    name: str
+    type: str
+    data_type: str
+    version: int
+    is_subset: bool
+
+
 class Native(Protocol):
     """The functions of Native.cpp, bound to one Gaudi algorithm."""
 
     def fetch(self, name: str, /) -> tuple[str, bool, list[bytes]]:
         """A collection of the current event: its type, whether it is a subset, and its buffers."""
 
-    def put(self, outputs: list[tuple[str, str, bool, list[bytes]]], /) -> None:
-        """Add collections to the event, each as its name and what `fetch` would give."""
+    def put(self, outputs: list[tuple[Description, list[bytes]]], /) -> None:
+        """Add collections to the event."""
 
     def definition(self, type_: str, /) -> str:
         """The JSON definition of the datamodel that has this collection type."""
-
-    def readable(self, type_: str, version: int, is_subset: bool, /) -> bool:
-        """Whether podio reads this type in this schema version."""
 
     def upstream(self) -> list[str]:
         """The outputs that the algorithms before this one declare."""
@@ -79,6 +84,7 @@ class Adapter:
     def __init__(self, name: str, native: Native) -> None:
         self.name, self.native = name, native
         self._products: Products | None = None
+        self._outputs: list[Description] = []
         self._layouts: dict[str, Layout] = {}
         self._fetchers: dict[str, Callable[[], Collection]] = {}
         self._names: dict[int, str] = {}
@@ -104,8 +110,10 @@ class Adapter:
             self.native.put_parameter(key, parameter_kind(values), values)
         for name in set(algorithm.inputs) - algorithm.absent:
             self.native.depend(name, False)
-        for name in algorithm.outputs:
+        for name, output in algorithm.outputs.items():
             self.native.depend(name, True)
+            stored = self._schema(output.type).datatype(output.type)
+            self._outputs.append(Description(name, output.type, stored.data, stored.version, output.subset))
         algorithm.log.info("%s", step_text(algorithm))
         for note in algorithm.notes:
             algorithm.log.warning("%s", note)
@@ -119,10 +127,7 @@ class Adapter:
         if products := self._products:
             made = products.make(Batch(1, Lazy(self._fetchers), self._names))
             self.native.put(
-                [
-                    (name, out.type, out.subset, [b.records.tobytes() for b in made[name].values()])
-                    for name, out in products.outputs.items()
-                ]
+                [(o, [part.records.tobytes() for part in made[o.name].values()]) for o in self._outputs]
             )
 
     @_reported
@@ -134,13 +139,9 @@ class Adapter:
                 algorithm.log.info("%s", text)
 
     def _check_input(self) -> None:
-        records, shared.must_read = shared.must_read, []
-        lost = [
-            record.name
-            for record in records
-            if not self.native.readable(record.dataType, record.schemaVersion, record.isSubset)
-        ]
-        if lost:
+        """The Reader declares the collections that podio gives it, and passes over the others."""
+        needed, shared.must_read = shared.must_read, set()
+        if lost := sorted(needed.difference(self.native.upstream())):
             raise RecoError(
                 f"this podio cannot read {', '.join(lost)}, so the output would lack them: use "
                 "`k4dnnreco run`, or drop them with --IOSvc.outputCommands"
@@ -157,11 +158,13 @@ class Adapter:
 
     def _layout(self, type_: str) -> Layout:
         if type_ not in self._layouts:
-            # Other datamodels build on EDM4hep's components. podio's own types need no definition.
-            types = (PARTICLE,) if type_.startswith("podio::") else (PARTICLE, type_)
-            definitions = [json.loads(self.native.definition(each)) for each in types]
-            self._layouts[type_] = Schema.of(filter(None, definitions)).layout(type_)
+            self._layouts[type_] = self._schema(type_).layout(type_)
         return self._layouts[type_]
+
+    def _schema(self, type_: str) -> Schema:
+        """Other datamodels build on EDM4hep's components. podio's own types need no definition."""
+        types = (PARTICLE,) if type_.startswith("podio::") else (PARTICLE, type_)
+        return Schema.of(filter(None, (json.loads(self.native.definition(t)) for t in types)))
 
 
 def _one_event(content: bytes, dtype: np.dtype[Any]) -> Buffer:

@@ -34,7 +34,7 @@ def configurable(algorithm_class: type[Algorithm]) -> type:
         "__doc__": algorithm_class.__doc__,
         "__init__": __init__,
         "__slots__": {name: entry.default for name, entry in declared.items()},
-        "_propertyDocDct": {name: entry.doc for name, entry in declared.items()},
+        "_propertyDocDct": {name: entry.doc or name for name, entry in declared.items()},
     }
     return type(Bridge)(algorithm_class.__name__, (Bridge,), members)
 

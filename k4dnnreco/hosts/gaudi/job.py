@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any
 
-from Configurables import EventDataSvc
+from Configurables import EventDataSvc, Gaudi__Utils__StopSignalHandler
 from Gaudi.Main import gaudimain
 from k4FWCore import ApplicationMgr, IOSvc
 
@@ -53,6 +53,8 @@ class GaudiHost:
         ]
         if "EventDataSvc" not in manager.allConfigurables:  # else the options chose a whiteboard
             manager.ExtSvc += [EventDataSvc("EventDataSvc")]
+        # A batch system's kill should also stop the loop in order, so that we can clean up.
+        Gaudi__Utils__StopSignalHandler().Signals = ["SIGINT", "SIGXCPU", "SIGTERM"]
 
         # k4run offers no hook between its flags and its exit, and only `run` sees the return code.
         run = gaudimain.run
@@ -70,11 +72,8 @@ def _run(plan: Plan, service: Any, event_loop: Callable[[], int]) -> int:
         if plan.write_events:
             service.Output = str(staging.file)
             _choose_format(source, service)
-            shared.must_read = [
-                record
-                for name, record in source.book.records.items()
-                if selection.keeps(name, source.types.get(name, record.dataType))
-            ]
+            names = service.getProp("CollectionNames") or source.stored
+            shared.must_read = {n for n in names if selection.keeps(n, source.types.get(n, ""))}
         else:
             shared.output_file = staging.file
         code = event_loop()

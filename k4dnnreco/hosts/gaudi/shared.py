@@ -12,7 +12,6 @@ from k4FWCore.parseArgs import parser
 from k4dnnreco.algorithm import Context
 from k4dnnreco.detectors import load_detector
 from k4dnnreco.hosts.flags import Parser, add_detector_flag
-from k4dnnreco.io.metadata import Record
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.survey import Survey
 
@@ -24,7 +23,7 @@ class Shared:
     complete: bool = False  #: whether all algorithms are ours
     skip: bool = False  #: whether an algorithm that has no model is left out
     output_file: Path | None = None
-    must_read: list[Record] = field(default_factory=list)  #: or the output would lack them
+    must_read: set[str] = field(default_factory=set)  #: or the output would lack them
 
     @cached_property
     def context(self) -> Context:

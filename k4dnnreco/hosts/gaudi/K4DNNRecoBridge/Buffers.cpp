@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
-// The caches here are guarded by Python's lock, which every caller holds.
+// The cache here is guarded by Python's lock, which every caller holds.
 #include "Buffers.h"
 
 #include <podio/CollectionBufferFactory.h>
 #include <podio/CollectionBuffers.h>
+#include <podio/DatamodelRegistry.h>
 #include <podio/ObjectID.h>
 
 #include <TClass.h>
@@ -52,24 +53,13 @@ namespace {
 
 } // namespace
 
-const podio::CollectionBase* prototype(const std::string& type) {
-  static std::map<std::string, const podio::CollectionBase*> prototypes;
-  auto [entry, isNew] = prototypes.try_emplace(type, nullptr);
-  if (isNew) {
-    if (auto* cls = TClass::GetClass(type.c_str()); cls && cls->IsLoaded()) {
-      entry->second = static_cast<const podio::CollectionBase*>(cls->New());
-    }
+std::string_view definitionOf(const char* type) {
+  auto* cls = TClass::GetClass(type);
+  if (!cls || !cls->IsLoaded()) {
+    return "{}";
   }
-  return entry->second;
-}
-
-bool isReadable(const std::string& type, unsigned version, bool isSubset) {
-  prototype(type);
-  auto buffers = podio::CollectionBufferFactory::instance().createBuffers(type, version, isSubset);
-  if (buffers) {
-    buffers->deleteBuffers(*buffers);
-  }
-  return buffers.has_value();
+  const std::unique_ptr<podio::CollectionBase> empty(static_cast<podio::CollectionBase*>(cls->New()));
+  return podio::DatamodelRegistry::instance().getDatamodelDefinition(empty->getDatamodelRegistryIndex());
 }
 
 std::vector<Bytes> toBuffers(podio::CollectionBase& collection) {
@@ -93,14 +83,14 @@ std::vector<Bytes> toBuffers(podio::CollectionBase& collection) {
   return result;
 }
 
-std::unique_ptr<podio::CollectionBase> fromBuffers(const std::string& type, bool isSubset,
-                                                   std::span<const Bytes> sources) {
-  const auto* like = prototype(type);
-  if (!like) {
-    throw std::runtime_error("there is no podio collection type " + type);
+std::unique_ptr<podio::CollectionBase> fromBuffers(const Description& description, std::span<const Bytes> sources) {
+  const std::string type = description.type;
+  const bool isSubset = description.isSubset;
+  auto created = podio::CollectionBufferFactory::instance().createBuffers(type, description.version, isSubset);
+  if (!created) {
+    throw std::runtime_error("no loaded datamodel has the type " + type);
   }
-  auto buffers =
-      podio::CollectionBufferFactory::instance().createBuffers(type, like->getSchemaVersion(), isSubset).value();
+  auto& buffers = *created;
   const auto next = [&] {
     if (sources.empty()) {
       throw std::runtime_error("too few buffers for a " + type);
@@ -108,7 +98,7 @@ std::unique_ptr<podio::CollectionBase> fromBuffers(const std::string& type, bool
     return std::exchange(sources, sources.subspan(1)).front();
   };
   if (!isSubset) {
-    assign(like->getDataTypeName(), buffers.data, next());
+    assign(description.dataType, buffers.data, next());
   }
   if (buffers.references) {
     for (auto& ids : *buffers.references) {

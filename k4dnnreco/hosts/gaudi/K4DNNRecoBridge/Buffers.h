@@ -15,18 +15,21 @@ namespace k4dnnreco {
 
 using Bytes = std::span<const char>;
 
-/// An empty collection of a type, which loads the type's library. Null if there is no such type.
-const podio::CollectionBase* prototype(const std::string& type);
+struct Description {
+  const char* type;
+  const char* dataType;
+  unsigned version;
+  int isSubset;
+};
 
-/// Whether podio can read a collection that was stored in this schema version.
-bool isReadable(const std::string& type, unsigned version, bool isSubset);
+/// The JSON definition of the datamodel that has a collection type, or "{}". This loads its library.
+std::string_view definitionOf(const char* type);
 
 /// Views that live as long as the collection. All that it points at must have an ID by now.
 std::vector<Bytes> toBuffers(podio::CollectionBase& collection);
 
 /// A new collection, whose relations are still to be resolved with setReferences.
-std::unique_ptr<podio::CollectionBase> fromBuffers(const std::string& type, bool isSubset,
-                                                   std::span<const Bytes> buffers);
+std::unique_ptr<podio::CollectionBase> fromBuffers(const Description& description, std::span<const Bytes> buffers);
 
 } // namespace k4dnnreco
 

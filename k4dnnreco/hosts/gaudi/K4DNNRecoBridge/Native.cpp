@@ -5,8 +5,7 @@
 
 #include <GaudiKernel/IAlgManager.h>
 #include <GaudiKernel/IDataHandleHolder.h>
-#include <k4FWCore/MetadataUtils.h>
-#include <podio/DatamodelRegistry.h>
+#include <k4FWCore/IMetadataSvc.h>
 
 #include <set>
 
@@ -27,6 +26,14 @@ namespace {
     return *session.store;
   }
 
+  SmartIF<IMetadataSvc> metadataOf(Session& session) {
+    auto service = session.algorithm->service<IMetadataSvc>("MetadataSvc");
+    if (!service) {
+      throw std::runtime_error("there is no MetadataSvc");
+    }
+    return service;
+  }
+
   PyObject* fetch(Session& session, PyObject* arguments) {
     const char* name;
     parse(arguments, "s", &name);
@@ -43,10 +50,10 @@ namespace {
     auto& store = storeOf(session);
     std::vector<podio::CollectionBase*> made;
     for (auto* output : py::items(outputs)) {
-      const char *name, *type;
-      int isSubset;
+      const char* name;
+      Description what;
       PyObject* list;
-      parse(output, "sspO", &name, &type, &isSubset, &list);
+      parse(output, "(sssIp)O", &name, &what.type, &what.dataType, &what.version, &what.isSubset, &list);
       std::vector<Bytes> buffers;
       for (auto* item : py::items(list)) {
         char* data;
@@ -56,7 +63,7 @@ namespace {
         }
         buffers.emplace_back(data, size);
       }
-      auto collection = fromBuffers(type, isSubset, buffers);
+      auto collection = fromBuffers(what, buffers);
       made.push_back(collection.get());
       store.add(name, std::move(collection));
     }
@@ -69,17 +76,7 @@ namespace {
   PyObject* definition(Session&, PyObject* arguments) {
     const char* type;
     parse(arguments, "s", &type);
-    const auto* like = prototype(type);
-    const auto& registry = podio::DatamodelRegistry::instance();
-    return py::text(like ? registry.getDatamodelDefinition(like->getDatamodelRegistryIndex()) : "{}");
-  }
-
-  PyObject* readable(Session&, PyObject* arguments) {
-    const char* type;
-    unsigned version;
-    int isSubset;
-    parse(arguments, "sIp", &type, &version, &isSubset);
-    return PyBool_FromLong(isReadable(type, version, isSubset));
+    return py::text(definitionOf(type));
   }
 
   PyObject* upstream(Session& session, PyObject*) {
@@ -99,7 +96,7 @@ namespace {
     const char* name;
     int writes;
     parse(arguments, "sp", &name, &writes);
-    session.algorithm->addDependency(DataObjID(eventRoot + "/" + name),
+    session.algorithm->addDependency(DataObjID(name),
                                      writes ? Gaudi::DataHandle::Writer : Gaudi::DataHandle::Reader);
     Py_RETURN_NONE;
   }
@@ -109,7 +106,7 @@ namespace {
     parse(arguments, "s", &key);
     PyObject* found = nullptr;
     const auto tryAs = [&]<typename T>(T, auto convert) {
-      const auto values = k4FWCore::getParameter<std::vector<T>>(key, session.algorithm);
+      const auto values = metadataOf(session)->template get<std::vector<T>>(key);
       if (!found && values) {
         found = py::list(*values, convert).release();
       }
@@ -133,7 +130,7 @@ namespace {
       if (PyErr_Occurred()) {
         throw py::Error{};
       }
-      k4FWCore::putParameter(key, values, session.algorithm);
+      metadataOf(session)->put(key, values); // which replaces what a dropped collection left behind
     };
     if (kind == std::string_view("Int")) {
       putAs(int(), PyLong_AsLong);
@@ -165,7 +162,6 @@ namespace {
   PyMethodDef methods[] = {method<fetch>("fetch"),
                            method<put>("put"),
                            method<definition>("definition"),
-                           method<readable>("readable"),
                            method<upstream>("upstream"),
                            method<depend>("depend"),
                            method<getParameter>("get_parameter"),
