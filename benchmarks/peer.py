@@ -21,7 +21,9 @@ def inputs(particles: int) -> dict[str, np.ndarray]:
     random = np.random.default_rng(particles)
     mask = (np.arange(PADDED) < particles).reshape(1, 1, PADDED)
     momenta = random.normal(size=(1, 3, PADDED))
-    vectors = np.concatenate([momenta, np.linalg.norm(momenta, axis=1, keepdims=True) + 0.1], axis=1)
+    vectors = np.concatenate(
+        [momenta, np.linalg.norm(momenta, axis=1, keepdims=True) + 0.1], axis=1
+    )
     arrays = (random.normal(size=(1, FEATURES, PADDED)) * mask, vectors, mask)
     return {name: array.astype(np.float32) for name, array in zip(NAMES, arrays, strict=True)}
 

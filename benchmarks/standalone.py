@@ -28,10 +28,11 @@ def main(peer: Peer, sample: str, output: Path) -> None:
         theirs.append(peer.seconds_per_jet())
         ours.append(seconds(lambda: jets.apply(tagger)) / n_jets)
         clustering.append(seconds(lambda: events.apply(JetClustering())) / len(events))
+    ratios = [a / b for a, b in zip(theirs, ours, strict=True)]
     print(f"{len(events)} events, {n_jets} jets")
     print(f"peer, inference            {Figure.of([1e3 * t for t in theirs]):.3f} ms a jet")
     print(f"features and inference     {Figure.of([1e3 * t for t in ours]):.3f} ms a jet")
-    print(f"ratio                      {Figure.of([a / b for a, b in zip(theirs, ours, strict=True)]):.1f}")
+    print(f"ratio                      {Figure.of(ratios):.1f}")
     print(f"clustering                 {Figure.of([1e3 * t for t in clustering]):.3f} ms an event")
 
     job = (sys.executable, "-m", "k4dnnreco", "run", "reco.py", "--IOSvc.Output", output)

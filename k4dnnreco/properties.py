@@ -82,7 +82,7 @@ class Input(Property[str]):
 
 
 class Output(Property[str]):
-    """The name of a collection that an algorithm makes. `parameters` names those of a ParticleID."""
+    """The name of a collection that an algorithm makes. `parameters` is for a ParticleID."""
 
     def __init__(
         self,

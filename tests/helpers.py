@@ -29,7 +29,7 @@ FLAVOURS = ["b", "c", "s", "u", "d", "g", "tau"]
 
 
 def needs(available, what):
-    """Skip without a part of the Key4hep stack, except under ctest, where that would hide a fault."""
+    """Skip without a part of the Key4hep stack, except under ctest, where that hides a fault."""
     missing = not available and "K4DNNRECO_REQUIRE_STACK" not in os.environ
     return pytest.mark.skipif(missing, reason=f"needs {what}")
 

@@ -14,7 +14,7 @@ SAMPLE_EVENTS = 100
 def main(argv: list[str]) -> None:
     parser = Parser(
         prog="k4dnnreco inspect",
-        description="Show what a file holds, which detector it is from, and what reco.py would run.",
+        description="Show what a file holds, its detector, and what reco.py would run.",
         add_help=True,
     )
     parser.add_argument("file", help="a path or URL")

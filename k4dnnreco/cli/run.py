@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """k4dnnreco run OPTIONS [flags]"""
 
+import uproot
+
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts import standalone
 
@@ -12,4 +14,6 @@ def main(argv: list[str]) -> None:
         raise RecoError(
             "name the options file first, as in: k4dnnreco run reco.py --IOSvc.Input ..."
         )
+    # This is faster than zlib. The setting is global, so a notebook keeps its own.
+    uproot.compression._DecompressZLIB.library = "deflate"
     standalone.run(argv[0], argv[1:])

@@ -15,7 +15,7 @@ from k4dnnreco.edm.collection import (
     Collection,
     collection_id,
 )
-from k4dnnreco.edm.ragged import Array, lengths, offsets_of, owners, ranges
+from k4dnnreco.edm.ragged import Array, offsets_of, owners, ranges
 from k4dnnreco.errors import RecoError, suggest
 
 EVERY = slice(None)
@@ -52,27 +52,29 @@ class Batch:
 
     def resolve(self, references: "Objects") -> "Objects":
         """The objects that references point at. Those that the input lacks are not `present`."""
-        ids, index = references[COLLECTION_ID], references.get(INDEX, UNSET)
-        is_set = index >= 0
+        stored, places = references.compact()
+        ids, index = stored[COLLECTION_ID], stored[INDEX]
         targets: list[tuple[int, Array | slice]]
-        if len(ids) and is_set.all() and (ids == ids[0]).all():
+        if len(ids) and index.min() >= 0 and not np.count_nonzero(ids != ids[0]):
             targets = [(int(ids[0]), EVERY)]
         else:
+            is_set = index >= 0
             targets = [
-                (target, np.flatnonzero(is_set & (ids == target)))
+                (target, (is_set & (ids == target)).nonzero()[0])
                 for target in np.unique(ids[is_set]).tolist()
             ]
         parts, dangling = [], False
-        for target, where in targets:
+        for target, chosen in targets:
             if (name := self._names.get(target)) is None:
                 dangling = True
                 continue
-            collection, event = self.collections[name], references.event[where]
-            rows = collection.offsets[event] + index[where]
-            stored = rows < collection.offsets[event + 1]
-            if not stored.all():  # as in files from early LCIO converters
+            collection, event = self.collections[name], stored.event[chosen]
+            rows = collection.offsets[event] + index[chosen]
+            where = chosen if isinstance(places, slice) else places[chosen]
+            beyond = rows >= collection.offsets[1:][event]
+            if np.count_nonzero(beyond):  # as in files from early LCIO converters
                 dangling = True
-                rows, where = rows[stored], np.arange(len(ids))[where][stored]  # noqa: PLW2901
+                rows, where = rows[~beyond], np.arange(len(references))[where][~beyond]
             parts.append(Part(name, collection, where, rows))
         return Objects(self, parts, references.event, references.offsets, dangling)
 
@@ -82,7 +84,7 @@ class Part(NamedTuple):
 
     name: str
     collection: Collection
-    where: Array | slice  #: their places among the objects
+    where: Array | slice  #: their places among the objects, in rising order
     rows: Array  #: their rows in the collection
 
 
@@ -112,7 +114,8 @@ class Objects:
             return _column(self.parts[0], member)
         pieces = [_column(part, member) for part in self.parts]
         like = pieces[0] if pieces else np.asarray(fill)[None]
-        values = np.full((len(self), *like.shape[1:]), fill, like.dtype)
+        values = np.empty((len(self.event), *like.shape[1:]), like.dtype)
+        values[:] = fill
         for part, piece in zip(self.parts, pieces, strict=True):
             values[part.where] = piece
         return values
@@ -131,6 +134,17 @@ class Objects:
         for part in self.parts:
             present[part.where] = True
         return present
+
+    def compact(self) -> tuple["Objects", Array | slice]:
+        """The `present` ones, which are quicker to read, and their places among these."""
+        if len(self.parts) != 1:
+            present = self.present
+            return (self, EVERY) if present.all() else (self.where(present), present.nonzero()[0])
+        name, collection, places, rows = self.parts[0]
+        if isinstance(places, slice):
+            return self, EVERY
+        parts, offsets = [Part(name, collection, EVERY, rows)], places.searchsorted(self.offsets)
+        return Objects(self.batch, parts, self.event[places], offsets, self.dangling), places
 
     def related(self, name: str) -> "Objects":
         """A relation or vector member, with one list for each of these objects."""
@@ -163,7 +177,7 @@ class Objects:
         return self.take(np.flatnonzero(mask), offsets_of(mask)[self.offsets])
 
     def take(self, places: Array, offsets: Array) -> "Objects":
-        """The objects at `places`, in the new lists that `offsets` gives. -1 gives an absent one."""
+        """The objects at `places`, in the new lists of `offsets`. -1 gives an absent one."""
         parts = []
         for part in self.parts:
             rows = np.full(len(self) + 1, -1)
@@ -204,8 +218,9 @@ class Objects:
         for part in self.parts:
             child, begin, count = self._span(part, name)
             rows, where = begin + count - 1 if last else begin, part.where
-            if not count.all():
-                rows, where = rows[count > 0], np.arange(len(self))[where][count > 0]
+            if np.count_nonzero(count) < len(count):
+                filled = count.nonzero()[0]
+                rows, where = rows[filled], filled if isinstance(where, slice) else where[filled]
             parts.append(Part(f"{part.name}.{name}", child, where, rows))
         return self._followed(Objects(self.batch, parts, self.event, self.offsets))
 
@@ -221,14 +236,13 @@ class Objects:
         child = children[name]
         if f"{name}_begin" in part.collection.columns:
             event = self.event[part.where]
-            begin, end = (
-                child.offsets[event] + _column(part, f"{name}_{side}") for side in ("begin", "end")
-            )
-            count = end - begin
-            damaged = (count < 0).any() or (end > child.offsets[event + 1]).any()
+            first, stop = _column(part, f"{name}_begin"), _column(part, f"{name}_end")
+            begin = child.offsets[event] + first
+            count = np.subtract(stop, first, dtype=np.int64)
+            damaged = np.count_nonzero((count < 0) | (begin + count > child.offsets[1:][event]))
         else:
             begin, count = part.rows, np.ones(len(part.rows), np.int64)
-            damaged = (lengths(child.offsets) != lengths(part.collection.offsets)).any()
+            damaged = np.count_nonzero(child.offsets != part.collection.offsets)
         if damaged:
             raise RecoError(f"the input is damaged: {part.name} does not match its {name}")
         return child, begin, count

@@ -116,7 +116,7 @@ def unpack(type_: str, buffers: Mapping[str, Buffer], is_subset: bool) -> Collec
 
 def _records(collection: Collection, dtype: np.dtype[Any]) -> Buffer:
     records = np.zeros(len(collection), dtype)
-    fields = dtype.fields or {}
+    fields: Mapping[str, Any] = dtype.fields or {}
     for name in collection.columns:
         if name in fields:
             records[name] = collection.columns[name]

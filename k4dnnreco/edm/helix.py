@@ -9,9 +9,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from k4dnnreco.edm.batch import Objects
+from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.edm4hep import AT_IP
 from k4dnnreco.edm.ragged import Array, owners
 
@@ -19,8 +19,8 @@ from k4dnnreco.edm.ragged import Array, owners
 D0, PHI, OMEGA, Z0, TAN_LAMBDA, X, Y, Z = range(8)
 VAR_D0, COV_D0_PHI, VAR_PHI, VAR_OMEGA, COV_D0_Z0, VAR_Z0, COV_Z0_TAN, VAR_TAN = range(8, 16)
 
-_PARAMETERS = ("D0", "phi", "omega", "Z0", "tanLambda")
-_COVARIANCES = [0, 1, 2, 5, 6, 9, 13, 14]  # in the stored lower triangle
+_MEMBERS = ("D0", "phi", "omega", "Z0", "tanLambda", *(f"referencePoint.{a}" for a in "xyz"))
+_COVARIANCES = np.array([0, 1, 2, 5, 6, 9, 13, 14])  # in the stored lower triangle
 _NO_COVARIANCE = np.zeros(21, np.float32)
 
 
@@ -33,29 +33,37 @@ class Helices:
 
     @classmethod
     def of(cls, tracks: Objects) -> "Helices":
-        """Each track's state at the interaction point, or its first state if it has none there."""
-        states = tracks.related("trackStates")
-        begin, end = states.offsets[:-1], states.offsets[1:]
-        chosen = np.where(end > begin, begin, -1)
-        at_ip = np.flatnonzero(states["location"] == AT_IP)[::-1]
-        chosen[owners(states.offsets)[at_ip]] = at_ip
-        states = states.take(chosen, tracks.offsets)
+        """Each track's first state, unless that is a later one and another is at the IP."""
+        states = tracks.first("trackStates")
+        if np.count_nonzero(states["location"] > AT_IP):
+            every = tracks.related("trackStates")
+            begin, end = every.offsets[:-1], every.offsets[1:]
+            chosen = np.where(end > begin, begin, -1)
+            at_ip = np.flatnonzero(every["location"] == AT_IP)[::-1]
+            chosen[owners(every.offsets)[at_ip]] = at_ip
+            states = every.take(chosen, tracks.offsets)
 
         values = np.empty((len(tracks), 16))
-        for column, name in enumerate(_PARAMETERS):
+        for column, name in enumerate(_MEMBERS):
             values[:, column] = states[name]
-        values[:, X:VAR_D0] = states.xyz("referencePoint")
-        values[:, VAR_D0:] = states.get("covMatrix.values", _NO_COVARIANCE)[:, _COVARIANCES]
-        with np.errstate(invalid="ignore"):
-            usable = (
-                np.isfinite(values).all(axis=1)
-                & (values[:, [VAR_D0, VAR_PHI, VAR_OMEGA, VAR_Z0, VAR_TAN]] > 0).all(axis=1)
-                & (values[:, VAR_D0] * values[:, VAR_Z0] > values[:, COV_D0_Z0] ** 2)
-            )
-        return cls(values, usable)
+        values[:, VAR_D0:] = states.get("covMatrix.values", _NO_COVARIANCE).take(_COVARIANCES, 1)
+        return cls(values, _usable(values))
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
+def _usable(helices: Array) -> Array:
+    usable = np.empty(len(helices), np.bool_)
+    for i in range(len(helices)):
+        helix, total = helices[i], 0.0
+        for value in helix:
+            total += value
+        least = min(helix[VAR_D0], helix[VAR_PHI], helix[VAR_OMEGA], helix[VAR_Z0], helix[VAR_TAN])
+        positive = least > 0 and helix[VAR_D0] * helix[VAR_Z0] > helix[COV_D0_Z0] ** 2
+        usable[i] = math.isfinite(total) and positive
+    return usable
+
+
+@compiled
 def perigee(helix: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
     """D0, phi and Z0 of a helix for the new reference point (x, y, z). Exact, also at omega = 0."""
     sin, cos = math.sin(helix[PHI]), math.cos(helix[PHI])
@@ -67,7 +75,7 @@ def perigee(helix: Array, x: float, y: float, z: float) -> tuple[float, float, f
     return d0, helix[PHI] + turn, helix[Z0] + helix[Z] - z + path * helix[TAN_LAMBDA]
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def path_length(omega: float, tan_lambda: float, dx: float, dy: float, dz: float) -> float:
     """The length of a helix between two of its points, which lie (dx, dy, dz) apart.
 

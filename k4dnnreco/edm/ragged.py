@@ -30,7 +30,8 @@ def owners(offsets: Array) -> Array:
 def ranges(begin: Array, counts: Array) -> Array:
     """`counts[i]` consecutive integers from `begin[i]` on, for each i in turn."""
     shifts = (begin - counts.cumsum() + counts).repeat(counts)
-    return np.arange(len(shifts)) + shifts
+    numbers: Array = np.arange(len(shifts)) + shifts
+    return numbers
 
 
 def sums(values: Array, offsets: Array) -> Array:

@@ -13,8 +13,8 @@ from k4dnnreco.errors import RecoError, suggest
 class Parser(argparse.ArgumentParser):
     """Reports a mistake in one line."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**({"add_help": False, "allow_abbrev": False} | options))
+    def __init__(self, add_help: bool = False, **options: Any) -> None:
+        super().__init__(add_help=add_help, allow_abbrev=False, **options)
         self.flags: list[str] = []
 
     def error(self, message: str) -> NoReturn:

@@ -264,7 +264,7 @@ class _Converter:
         return {f"momentum.{axis}": part for axis, part in zip("xyz", parts, strict=True)}
 
     def places(self, names: tuple[str, ...]) -> tuple[Array, dict[str, Array]]:
-        """The offsets of branches that follow one another in each event, and where each row goes."""
+        """The offsets of branches that follow one another in each event, and their rows in it."""
         offsets = np.sum([self.branch(name).offsets for name in names], axis=0)
         begin, places = offsets[:-1], {}
         for name in names:

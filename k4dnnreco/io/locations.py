@@ -19,8 +19,8 @@ def is_url(location: str) -> bool:
 def expand(patterns: Iterable[Location]) -> list[str]:
     """Paths and URLs in the order given, with the matches of each glob sorted by name."""
     locations = []
-    for pattern in map(os.fspath, patterns):
-        pattern = os.path.expanduser(pattern.removeprefix("file://"))  # noqa: PLW2901
+    for given in patterns:
+        pattern = os.path.expanduser(os.fspath(given).removeprefix("file://"))
         if is_url(pattern) and "*" in pattern:
             matches = sorted(file.full_name for file in fsspec.open_files(pattern))
         elif is_url(pattern) or os.path.exists(pattern):

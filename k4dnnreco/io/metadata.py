@@ -52,7 +52,8 @@ def read_bookkeeping(file: RootFile, category: str = "events") -> Bookkeeping:
     else:
         return Bookkeeping()
     table = file.table(names[0])
-    book = Bookkeeping(names[0], *(name if name in table.types else "" for name in names[1:]))
+    types_branch, ids_branch = (name if name in table.types else "" for name in names[1:])
+    book = Bookkeeping(names[0], types_branch, ids_branch)
     if not table.n_entries:
         raise RecoError(f"{file.location} is damaged: its {book.table} is empty")
 
@@ -71,7 +72,8 @@ def read_bookkeeping(file: RootFile, category: str = "events") -> Bookkeeping:
             items = [first(book.types_branch, m) for m in sorted(table.members(book.types_branch))]
             for number, type_, is_subset, *version in zip(*items, strict=True):
                 if name := name_of.get(number):
-                    book.records[name] = Record(number, type_, is_subset, *version or [1], name, "")
+                    schema = version[0] if version else 1
+                    book.records[name] = Record(number, type_, is_subset, schema, name, "")
     elif book.ids_branch:  # RNTuple up to podio 1.2 has parallel lists
         lists = ("___idTable", "___CollectionTypeInfo", "_isSubsetCollections", "_collectionNames")
         for number, type_, is_subset, name in zip(

@@ -14,10 +14,13 @@ import uproot
 from uproot.containers import AsArray, AsString
 
 from k4dnnreco.edm.collection import VALUE, Lazy
-from k4dnnreco.edm.ragged import Array
+from k4dnnreco.edm.ragged import Array, offsets_of
 from k4dnnreco.edm.schema import Member, Struct
 from k4dnnreco.errors import RecoError
+from k4dnnreco.io.locations import is_url
 
+_ONE_THREAD = {"handler": uproot.MultithreadedFileSource, "use_threads": False}
+_COUNT = uproot.AsDtype(">i4")
 _VECTOR = re.compile(r"(?:std::)?vector<\s*(.+?)\s*>")
 
 
@@ -27,7 +30,10 @@ class RootFile:
     def __init__(self, location: str) -> None:
         self.location = location
         with self.guard():
-            self.directory = uproot.open({location: None}, object_cache=None, array_cache=None)
+            options = {} if is_url(location) else _ONE_THREAD
+            self.directory = uproot.open(
+                {location: None}, object_cache=None, array_cache=None, **options
+            )
             self.size, expected = self.directory.file.source.num_bytes, self.directory.file.fEND
             self.classes: dict[str, str] = self.directory.classnames(cycle=False, recursive=False)
         if self.size < expected:
@@ -154,12 +160,14 @@ class Tree(Table):
 
     def read(self, branch: str, start: int, stop: int) -> tuple[Array, Mapping[str, Array]]:
         leaves = self._leaves(branch)
-        first = next(iter(leaves))
-        offsets, values = self._read_leaf(leaves[first], start, stop)
+        if VALUE in leaves:
+            offsets, values = self._read_leaf(leaves[VALUE], start, stop)
+            return offsets, {VALUE: values}
+        with self._file.guard():  # a split branch itself holds only the number of objects
+            top = self._branches[branch]
+            offsets = offsets_of(top.array(_COUNT, start, stop, library="np").astype(np.int64))
 
         def column(name: str) -> Array:
-            if name == first:
-                return values
             own_offsets, own_values = self._read_leaf(leaves[name], start, stop)
             if not np.array_equal(offsets, own_offsets):
                 raise RecoError(f"{self._file.location} is damaged in {branch}.{name}")

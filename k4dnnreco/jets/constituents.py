@@ -11,13 +11,13 @@ from k4dnnreco.detectors import Detector
 from k4dnnreco.edm import PARTICLE, REC_DQDX, VERTEX, Batch, Objects
 from k4dnnreco.edm.helix import Helices
 from k4dnnreco.edm.particles import Kinematics
-from k4dnnreco.edm.ragged import Array, lengths, offsets_of, sums
+from k4dnnreco.edm.ragged import Array, lengths, sums
 from k4dnnreco.errors import RecoError
 from k4dnnreco.jets.features import NAMES, particle_features
 from k4dnnreco.jets.vertex import fit_vertices, stored_vertices
 
 MAX_CONSTITUENTS = 1_000  #: of a jet; time and memory grow with the square
-_HAS_TRACK, _HAS_DNDX, _HAS_TIME = (NAMES.index(f"has_{n}") for n in ("track", "dndx", "time"))
+_FLAGS = [NAMES.index(name) for name in ("is_charged", "has_track", "has_dndx", "has_time")]
 
 
 class JetFeatures(NamedTuple):
@@ -59,7 +59,11 @@ class JetFeatureAlgorithm(Algorithm):
             self.counts["non-finite particles left out"] += int((~finite).sum())
             particles = particles.where(finite)
             kinematics = Kinematics.of(particles)
-        tracks = self._tracks(particles)
+        tracks, tracked = particles.first("tracks").compact()
+        if tracks.dangling:
+            raise RecoError(f"the input lacks the tracks of the particles in {self.Input}")
+        track_of = np.full(len(particles), -1)
+        track_of[tracked] = np.arange(len(tracks))
         helices = Helices.of(tracks)
         values = particle_features(
             particles.offsets,
@@ -67,69 +71,66 @@ class JetFeatureAlgorithm(Algorithm):
             kinematics.p4,
             kinematics.charge.astype(np.float32),
             kinematics.kind,
+            self._arrivals(particles, tracks, track_of),
+            track_of,
             helices.values,
             helices.usable,
             self._dndx(batch, tracks),
-            self._arrivals(particles, tracks),
         )
-        self._count(particles.offsets, kinematics.charge != 0, tracks.present, values)
-        return JetFeatures(
-            jets, particles.offsets, values, sums(kinematics.p4[:, 3], particles.offsets)
-        )
-
-    def _tracks(self, particles: Objects) -> Objects:
-        tracks = particles.first("tracks")
-        if tracks.dangling:
-            raise RecoError(f"the input lacks the tracks of the particles in {self.Input}")
-        return tracks
+        self._count(particles.offsets, values, len(tracks))
+        energy = sums(kinematics.p4[:, 3], particles.offsets)
+        return JetFeatures(jets, particles.offsets, values, energy)
 
     def _vertices(self, batch: Batch) -> Array:
-        stored = np.full((batch.n_events, 3), np.nan)
-        if self.Vertex in batch:
-            stored = stored_vertices(batch[self.Vertex])
-        missing = ~np.isfinite(stored).all(axis=1)
-        if not missing.any():
+        stored = stored_vertices(batch[self.Vertex]) if self.Vertex in batch else None
+        if stored is not None and np.isfinite(stored).all():
             return stored
         if (beam_spot := self.detector.beam_spot) is None:
             raise RecoError(
                 f"an event has no primary vertex, and fitting one needs a beam_spot in the "
                 f"detector file of {self.detector.name}"
             )
-        particles = batch[self.Particles]
-        tracks = particles.first("tracks")
-        helices = Helices.of(tracks.where(present := tracks.present))
-        fitted = fit_vertices(
-            offsets_of(present)[particles.offsets],
+        tracks, _ = batch[self.Particles].first("tracks").compact()
+        helices = Helices.of(tracks)
+        fitted: Array = fit_vertices(
+            tracks.offsets,
             helices.values,
             helices.usable,
             np.array(beam_spot.position, float),
             np.array(beam_spot.size, float),
         )
-        return np.where(missing[:, None], fitted, stored)
+        if stored is None:
+            return fitted
+        return np.where(np.isfinite(stored).all(axis=1, keepdims=True), stored, fitted)
 
     def _dndx(self, batch: Batch, tracks: Objects) -> Array:
         if self.DNdx not in batch:
             return np.zeros(len(tracks))
         measurements = batch[self.DNdx]
-        values = np.append(measurements["dQdx.value"], 0).astype(np.float64)
+        values = np.concatenate((measurements["dQdx.value"], np.zeros(1)))
         return values[tracks.find(measurements.first("track"))] * self.detector.units.dndx
 
-    def _arrivals(self, particles: Objects, tracks: Objects) -> Array:
+    def _arrivals(self, particles: Objects, tracks: Objects, track_of: Array) -> Array:
+        """Where and when each particle's track or, without one, its cluster met the calorimeter."""
         arrivals = np.zeros((len(particles), 4))
         if self.detector.time_of_flight:
-            for hits in (particles.first("clusters").first("hits"), tracks.last("trackerHits")):
-                present = hits.present
-                arrivals[present, :3] = hits.xyz("position")[present]
-                arrivals[present, 3] = hits["time"][present] * self.detector.units.time
+            clusters, clustered = particles.first("clusters").compact()
+            for hits, places in (
+                (clusters.first("hits"), clustered),
+                (tracks.last("trackerHits"), track_of >= 0),
+            ):
+                arrivals[places, :3], arrivals[places, 3] = hits.xyz("position"), hits["time"]
+            arrivals[:, 3] *= self.detector.units.time
         return arrivals
 
-    def _count(self, offsets: Array, charged: Array, tracked: Array, values: Array) -> None:
-        good = values[:, _HAS_TRACK] > 0
-        self.counts["jets"] += len(offsets) - 1
-        self.counts["empty jets"] += int((lengths(offsets) == 0).sum())
-        self.counts["tracks with NaN or non-positive covariance"] += int((tracked & ~good).sum())
-        self.counts["charged particles without a track"] += int((charged & ~tracked).sum())
+    def _count(self, offsets: Array, values: Array, n_tracks: int) -> None:
+        charged, good, with_dndx, with_time = (values[:, column] for column in _FLAGS)
+        count, n_good = self.counts, np.count_nonzero(good)
+        count["jets"] += len(offsets) - 1
+        count["empty jets"] += len(offsets) - 1 - int(np.count_nonzero(lengths(offsets)))
+        count["tracks with NaN or non-positive covariance"] += n_tracks - int(n_good)
+        count["charged particles without a usable track"] += int(np.count_nonzero(charged > good))
         if self.DNdx:
-            self.counts["tracks without dN/dx"] += int((good & (values[:, _HAS_DNDX] == 0)).sum())
+            count["tracks without dN/dx"] += int(n_good - np.count_nonzero(with_dndx))
         if self.detector.time_of_flight:
-            self.counts["tracks without a time"] += int((good & (values[:, _HAS_TIME] == 0)).sum())
+            count["tracks without a time"] += int(np.count_nonzero(good > with_time))

@@ -8,9 +8,9 @@ Wide ranges go through a logarithm or asinh, so that float32 and a small network
 import math
 
 import numpy as np
-from numba import njit
 
 from k4dnnreco.edm import helix
+from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.helix import path_length, perigee
 from k4dnnreco.edm.particles import ELECTRON, MUON, NEUTRAL_HADRON, PHOTON, PION_MASS
 from k4dnnreco.edm.ragged import Array
@@ -63,50 +63,10 @@ _TRACK, _DNDX, _TIME, _GEOMETRY = (NAMES.index(g[0]) for g in (TRACK, DNDX, TIME
 _WIDTH = len(NAMES)
 
 
-@njit(cache=True, error_model="numpy")
-def particle_features(
-    offsets: Array,
-    vertices: Array,
-    p4: Array,
-    charge: Array,
-    kind: Array,
-    helices: Array,
-    usable: Array,
-    dndx: Array,
-    arrivals: Array,
-) -> Array:
-    """The columns NAMES, all finite.
-
-    `offsets` and `vertices` have a row for each jet, the others for each particle. `arrivals` is
-    x, y, z and the time in ns at the calorimeter. It and `dndx`, per mm, are 0 where unknown.
-    """
-    features = np.zeros((len(p4), _WIDTH), np.float32)
-    for jet in range(len(offsets) - 1):
-        px = py = pz = energy = 0.0
-        for i in range(offsets[jet], offsets[jet + 1]):
-            px, py, pz, energy = px + p4[i, 0], py + p4[i, 1], pz + p4[i, 2], energy + p4[i, 3]
-        theta, phi = math.atan2(math.hypot(px, py), pz), math.atan2(py, px)
-        frame = (math.sin(theta), math.cos(theta), math.sin(phi), math.cos(phi))
-        for i in range(offsets[jet], offsets[jet + 1]):
-            row = features[i]
-            _kinematic(row, p4[i], charge[i], kind[i], energy, frame)
-            if usable[i]:
-                _track(row, helices[i], vertices[jet], frame)
-                if dndx[i] > 0:
-                    row[_DNDX], row[_DNDX + 1] = 1, math.log(dndx[i])
-            # Delphes does not smear a photon's time, so it would be truth.
-            if arrivals[i, 3] > 0 and (usable[i] or kind[i] == NEUTRAL_HADRON):
-                _time(row, helices[i], usable[i], vertices[jet], arrivals[i])
-            for column in range(_WIDTH):
-                if not math.isfinite(row[column]):
-                    row[column] = 0
-    return features
-
-
 Frame = tuple[float, float, float, float]  #: sin and cos of the jet's theta, then of its phi
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _in_frame(x: float, y: float, z: float, frame: Frame) -> tuple[float, float, float]:
     sin_theta, cos_theta, sin_phi, cos_phi = frame
     radial = x * cos_phi + y * sin_phi
@@ -117,7 +77,7 @@ def _in_frame(x: float, y: float, z: float, frame: Frame) -> tuple[float, float,
     )
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _kinematic(
     row: Array, p4: Array, charge: float, kind: int, jet_energy: float, frame: Frame
 ) -> None:
@@ -132,7 +92,7 @@ def _kinematic(
     row[_GEOMETRY], row[_GEOMETRY + 1] = energy, momentum
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _track(row: Array, track: Array, vertex: Array, frame: Frame) -> None:
     d0, phi, z0 = perigee(track, vertex[0], vertex[1], vertex[2])
     sin, cos, slope = math.sin(phi), math.cos(phi), track[helix.TAN_LAMBDA]
@@ -141,8 +101,8 @@ def _track(row: Array, track: Array, vertex: Array, frame: Frame) -> None:
     dip = 1 / math.sqrt(1 + slope**2)
     sigma = math.sqrt((sigma_d0**2 + (sigma_z0 * dip) ** 2) / 2)
 
-    # The track as a line: its direction (u, v, w), and its point nearest to the vertex.
-    u, v, w = _in_frame(cos * dip, sin * dip, slope * dip, frame)
+    # The track as a line: its direction (u, v) across the jet, and its point nearest to the vertex.
+    u, v, _ = _in_frame(cos * dip, sin * dip, slope * dip, frame)
     back = z0 * slope * dip**2
     a, b, c = _in_frame(-d0 * sin - back * cos, d0 * cos - back * sin, z0 * dip**2, frame)
     apart = u * u + v * v + 1e-6
@@ -170,16 +130,60 @@ def _track(row: Array, track: Array, vertex: Array, frame: Frame) -> None:
     row[_GEOMETRY + 2], row[_GEOMETRY + 3], row[_GEOMETRY + 4], row[_GEOMETRY + 5] = a, b, c, sigma
 
 
-@njit(cache=True, error_model="numpy")
-def _time(row: Array, track: Array, is_track: bool, vertex: Array, arrival: Array) -> None:
+@compiled
+def _time(
+    row: Array, omega: float, slope: float, mass: float, vertex: Array, arrival: Array
+) -> None:
     """The flight starts at the primary vertex at time 0, since Delphes' own start is truth."""
     dx, dy, dz = arrival[0] - vertex[0], arrival[1] - vertex[1], arrival[2] - vertex[2]
     momentum = float(row[_GEOMETRY + 1])
-    if is_track:
-        light = path_length(track[helix.OMEGA], track[helix.TAN_LAMBDA], dx, dy, dz) / LIGHT_SPEED
-        expected = light * math.sqrt(1 + (PION_MASS / momentum) ** 2)
-    else:
-        expected = light = math.sqrt(dx * dx + dy * dy + dz * dz) / LIGHT_SPEED
+    light = path_length(omega, slope, dx, dy, dz) / LIGHT_SPEED
+    expected = light * math.sqrt(1 + (mass / momentum) ** 2)
     mass2 = momentum**2 * ((arrival[3] / light) ** 2 - 1)
     row[_TIME], row[_TIME + 1] = 1, math.asinh((arrival[3] - expected) / TIME_SCALE)
     row[_TIME + 2] = math.asinh(mass2 / 0.25)
+
+
+@compiled
+def particle_features(
+    offsets: Array,
+    vertices: Array,
+    p4: Array,
+    charge: Array,
+    kind: Array,
+    arrivals: Array,
+    track_of: Array,
+    helices: Array,
+    usable: Array,
+    dndx: Array,
+) -> Array:
+    """The columns NAMES, all finite.
+
+    `arrivals` is x, y, z and the time in ns at the calorimeter. It and `dndx`, per mm, are 0 where
+    unknown. `track_of` is each particle's row in the three arrays after it, or -1.
+    """
+    features = np.zeros((len(p4), _WIDTH), np.float32)
+    for jet in range(len(offsets) - 1):
+        px = py = pz = energy = 0.0
+        for i in range(offsets[jet], offsets[jet + 1]):
+            px, py, pz, energy = px + p4[i, 0], py + p4[i, 1], pz + p4[i, 2], energy + p4[i, 3]
+        theta, phi = math.atan2(math.hypot(px, py), pz), math.atan2(py, px)
+        frame = (math.sin(theta), math.cos(theta), math.sin(phi), math.cos(phi))
+        for i in range(offsets[jet], offsets[jet + 1]):
+            row = features[i]
+            _kinematic(row, p4[i], charge[i], kind[i], energy, frame)
+            track = track_of[i]
+            timed = arrivals[i, 3] > 0
+            if track >= 0 and usable[track]:
+                _track(row, helices[track], vertices[jet], frame)
+                if dndx[track] > 0:
+                    row[_DNDX], row[_DNDX + 1] = 1, math.log(dndx[track])
+                if timed:
+                    omega, slope = helices[track, helix.OMEGA], helices[track, helix.TAN_LAMBDA]
+                    _time(row, omega, slope, PION_MASS, vertices[jet], arrivals[i])
+            elif timed and kind[i] == NEUTRAL_HADRON:  # Delphes leaves a photon's time true
+                _time(row, 0.0, 0.0, 0.0, vertices[jet], arrivals[i])
+            for column in range(_WIDTH):
+                if not math.isfinite(row[column]):
+                    row[column] = 0
+    return features

@@ -4,15 +4,23 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.particles import ELECTRON, MUON, PHOTON
 from k4dnnreco.edm.ragged import Array
 
 DRESSING_ANGLE = 0.1  #: rad; photons this near a lepton count as its radiation
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
+def _cos(p4: Array, i: int, j: int) -> float:
+    dot = p4[i, 0] * p4[j, 0] + p4[i, 1] * p4[j, 1] + p4[i, 2] * p4[j, 2]
+    first = p4[i, 0] ** 2 + p4[i, 1] ** 2 + p4[i, 2] ** 2
+    second = p4[j, 0] ** 2 + p4[j, 1] ** 2 + p4[j, 2] ** 2
+    return float(dot / math.sqrt(first * second))
+
+
+@compiled
 def find_isolated(
     offsets: Array, p4: Array, kind: Array, min_energy: float, cone: float, max_fraction: float
 ) -> Array:
@@ -41,11 +49,3 @@ def find_isolated(
                     if is_lepton and kind[j] == PHOTON and _cos(p4, i, j) > cos_dressing:
                         isolated[j] = True
     return isolated
-
-
-@njit(cache=True, error_model="numpy", inline="always")
-def _cos(p4: Array, i: int, j: int) -> float:
-    dot = p4[i, 0] * p4[j, 0] + p4[i, 1] * p4[j, 1] + p4[i, 2] * p4[j, 2]
-    first = p4[i, 0] ** 2 + p4[i, 1] ** 2 + p4[i, 2] ** 2
-    second = p4[j, 0] ** 2 + p4[j, 1] ** 2 + p4[j, 2] ** 2
-    return float(dot / math.sqrt(first * second))

@@ -4,9 +4,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from k4dnnreco.edm import Objects, helix
+from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.edm4hep import PRIMARY_VERTEX
 from k4dnnreco.edm.helix import perigee
 from k4dnnreco.edm.ragged import Array
@@ -28,7 +28,40 @@ def stored_vertices(vertices: Objects) -> Array:
     return positions
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
+def _densest_z(
+    lines: Array, helices: Array, usable: Array, begin: int, end: int, size: Array
+) -> float:
+    """Where the fit starts: the Z0 that most tracks from the beam line agree with."""
+    best_z, best_score = 0.0, 0.0
+    for i in range(begin, end):
+        if not usable[i]:
+            continue
+        z, score = lines[i, 1], 0.0
+        for j in range(begin, end):
+            if usable[j]:
+                chi2 = lines[j, 0] ** 2 / (helices[j, helix.VAR_D0] + size[0] ** 2 + size[1] ** 2)
+                chi2 += (lines[j, 1] - z) ** 2 / helices[j, helix.VAR_Z0]
+                score += 1 / (CHI2_CUT + chi2)
+        score /= 1 + (z / (5 * size[2])) ** 4
+        if score > best_score:
+            best_z, best_score = z, score
+    return best_z
+
+
+@compiled
+def _eliminate(system: Array) -> None:
+    """Solve a positive definite 3 x 3 system in place. The last column becomes the solution."""
+    for pivot in range(3):
+        for column in range(3, pivot - 1, -1):
+            system[pivot, column] /= system[pivot, pivot]
+        for row in range(3):
+            if row != pivot:
+                for column in range(3, pivot - 1, -1):
+                    system[row, column] -= system[row, pivot] * system[pivot, column]
+
+
+@compiled
 def fit_vertices(
     offsets: Array, helices: Array, usable: Array, centre: Array, size: Array
 ) -> Array:
@@ -82,36 +115,3 @@ def fit_vertices(
         vertices[event, 0], vertices[event, 1] = centre[0] + x, centre[1] + y
         vertices[event, 2] = centre[2] + z
     return vertices
-
-
-@njit(cache=True, error_model="numpy")
-def _densest_z(
-    lines: Array, helices: Array, usable: Array, begin: int, end: int, size: Array
-) -> float:
-    """Where the fit starts: the Z0 that most tracks from the beam line agree with."""
-    best_z, best_score = 0.0, 0.0
-    for i in range(begin, end):
-        if not usable[i]:
-            continue
-        z, score = lines[i, 1], 0.0
-        for j in range(begin, end):
-            if usable[j]:
-                chi2 = lines[j, 0] ** 2 / (helices[j, helix.VAR_D0] + size[0] ** 2 + size[1] ** 2)
-                chi2 += (lines[j, 1] - z) ** 2 / helices[j, helix.VAR_Z0]
-                score += 1 / (CHI2_CUT + chi2)
-        score /= 1 + (z / (5 * size[2])) ** 4
-        if score > best_score:
-            best_z, best_score = z, score
-    return best_z
-
-
-@njit(cache=True, error_model="numpy")
-def _eliminate(system: Array) -> None:
-    """Solve a positive definite 3 x 3 system in place. The last column becomes the solution."""
-    for pivot in range(3):
-        for column in range(3, pivot - 1, -1):
-            system[pivot, column] /= system[pivot, pivot]
-        for row in range(3):
-            if row != pivot:
-                for column in range(3, pivot - 1, -1):
-                    system[row, column] -= system[row, pivot] * system[pivot, column]

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
+import configparser
 import re
 import subprocess
 import sys
@@ -53,3 +54,12 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 def test_cmake_has_the_packages_version():
     parts = re.findall(r"_VERSION_[A-Z]+ (\d+)\)", (REPOSITORY / "CMakeLists.txt").read_text())
     assert ".".join(parts) == __version__
+
+
+def test_the_stacks_requirements_are_the_packages():
+    setup = configparser.ConfigParser()
+    setup.read(REPOSITORY / "setup.cfg")
+    wanted = {
+        line for line in setup["options"]["install_requires"].split() if "root>=0" not in line
+    }
+    assert wanted <= set((REPOSITORY / "cmake/requirements.txt").read_text().split())

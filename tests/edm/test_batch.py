@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -53,7 +55,7 @@ def expected_lists(plain):
 
 def as_lists(objects):
     values, cuts = objects["energy"].tolist(), objects.offsets
-    return [values[begin:end] for begin, end in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [values[begin:end] for begin, end in pairwise(cuts)]
 
 
 @given(events())

@@ -59,7 +59,9 @@ def assert_same_collections(path, reference):
         _compare(ours.batches[0].collections[name], theirs.batches[0].collections[name], name)
     kept = tuple(f"{name}__" for name in ours.collections)
     mine, wanted = (events.context.metadata.items() for events in (ours, theirs))
-    assert {k: v for k, v in mine if k.startswith(kept)} == {k: v for k, v in wanted if k.startswith(kept)}
+    assert {k: v for k, v in mine if k.startswith(kept)} == {
+        k: v for k, v in wanted if k.startswith(kept)
+    }
 
 
 def _compare(ours, theirs, label):

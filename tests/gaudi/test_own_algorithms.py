@@ -48,7 +48,7 @@ class EveryKind(Algorithm):
         )
         ends = {"from": batch.listed("Vertices", vertices), "to": photons}
         return {
-            "NewLinks": create(VERTEX_LINK, photons.offsets, {"weight": photons["energy"]}, one=ends),
+            "NewLinks": create(VERTEX_LINK, photons.offsets, {}, one=ends),
             "Vertices": vertices,
             "Numbers": create(NUMBERS, lengths.offsets, {"value": lengths["value"] / 1000}),
             "LongTracks": subset(TRACK, batch["EFlowTrack"].where(lengths["value"] > 3000)),

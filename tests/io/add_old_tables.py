@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Gives the trimmed winter2023 file the tables of podio 0.16, as a Frame or an earlier file has them."""
+"""Gives the trimmed winter2023 file the tables of podio 0.16, with or without Frames."""
 
 import shutil
 import sys

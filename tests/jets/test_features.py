@@ -60,9 +60,14 @@ def test_a_decay_along_the_jet_gives_its_flight_distance():
     tracks[:, helix.D0] = y * np.cos(phi) - x * np.sin(phi)
     tracks[:, helix.Z0] = z - slope * (x * np.cos(phi) + y * np.sin(phi))
     p4 = np.column_stack([momenta, np.linalg.norm(momenta, axis=1)])
-    per_particle = (np.ones(2, np.float32), np.full(2, CHARGED_HADRON), tracks, np.ones(2, bool))
+    per_particle = (
+        np.ones(2, np.float32),
+        np.full(2, CHARGED_HADRON),
+        np.zeros((2, 4)),
+        np.arange(2),
+    )
     values = particle_features(
-        np.array([0, 2]), vertex[None], p4, *per_particle, np.zeros(2), np.zeros((2, 4))
+        np.array([0, 2]), vertex[None], p4, *per_particle, tracks, np.ones(2, bool), np.zeros(2)
     )
     features = dict(zip(NAMES, values.T, strict=True))
     assert 0.5 * np.sinh(features["flight"]) == pytest.approx([3, 3], rel=1e-3)

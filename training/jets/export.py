@@ -21,7 +21,7 @@ TOLERANCE = 1e-4
 
 
 def export(network: ParticleTransformer, card: dict[str, Any], rows: Array, path: Path) -> None:
-    """Write the model, and compare it with torch on jets that are drawn from the particles `rows`."""
+    """Write the model, and compare it with torch on jets drawn from the particles `rows`."""
     probabilities = torch.nn.Sequential(network, torch.nn.Softmax(-1)).cpu().eval()
     random = np.random.default_rng(0)
 

@@ -78,8 +78,8 @@ class ParticleBlock(nn.Module):
         weights = (query @ key.transpose(2, 3) * self.depth**-0.5 + bias).softmax(-1)
         attended = (weights @ value).view(self.heads, -1, self.depth).transpose(0, 1).flatten(1)
         rows = rows + self.mix(attended)
-        fed: Tensor = self.feed(self.norm(rows))
-        return rows + fed
+        fed: Tensor = rows + self.feed(self.norm(rows))
+        return fed
 
 
 class ClassBlock(nn.Module):

@@ -86,4 +86,4 @@ class PairBias(nn.Module):
         for layer in (self.first, self.second):
             hidden = torch.addmm(layer.bias.unsqueeze(1), layer.weight, hidden).relu_()
 
-        return (self.last.weight @ hidden).unflatten(1, features.shape[1:])
+        return (self.last.weight @ hidden).view(-1, *features.shape[1:])

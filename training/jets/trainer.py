@@ -3,7 +3,7 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
+from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.training.jets.augment import augment
 from k4dnnreco.training.jets.data import Jets
 from k4dnnreco.training.jets.network import ParticleTransformer, Shape
@@ -28,7 +29,7 @@ class Settings:
     learning_rate: float = 2e-3
     seed: int = 0
     precision: str = "float32"
-    shape: Shape = Shape()
+    shape: Shape = field(default_factory=Shape)
 
 
 class Trainer:
@@ -69,7 +70,7 @@ class Trainer:
     @torch.no_grad()
     def predict(self, jets: Array) -> Array:
         """The probabilities [jets, classes]."""
-        scores = np.empty((len(self.jets), self.network.head[-1].out_features), np.float32)
+        scores = np.empty((len(self.jets), len(CLASSES)), np.float32)
         for group in self.jets.groups(jets, GROUP_JETS):
             block = torch.from_numpy(self.jets.block(group)).to(self.device)
             scores[group] = self.network(block).softmax(-1).cpu().numpy()
@@ -108,7 +109,7 @@ class Trainer:
             ):
                 logits = self.network(block)
             loss = cross_entropy(logits.float(), truth, reduction="sum") / n_jets
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             total += loss.detach()
         if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
             raise RecoError("the training has diverged: lower --learning-rate")

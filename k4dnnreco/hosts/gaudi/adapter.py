@@ -113,7 +113,9 @@ class Adapter:
         for name, output in algorithm.outputs.items():
             self.native.depend(name, True)
             stored = self._schema(output.type).datatype(output.type)
-            self._outputs.append(Description(name, output.type, stored.data, stored.version, output.subset))
+            self._outputs.append(
+                Description(name, output.type, stored.data, stored.version, output.subset)
+            )
         algorithm.log.info("%s", step_text(algorithm))
         for note in algorithm.notes:
             algorithm.log.warning("%s", note)
@@ -127,7 +129,10 @@ class Adapter:
         if products := self._products:
             made = products.make(Batch(1, Lazy(self._fetchers), self._names))
             self.native.put(
-                [(o, [part.records.tobytes() for part in made[o.name].values()]) for o in self._outputs]
+                [
+                    (o, [part.records.tobytes() for part in made[o.name].values()])
+                    for o in self._outputs
+                ]
             )
 
     @_reported

@@ -21,7 +21,8 @@ def carry_categories(inputs: list[str], staging: Staging) -> None:
     output = RootFile(str(staging.file))  # this also finds a file that a full disk has cut short
     is_rntuple = isinstance(output.table(BOOK), NTuple)
     tables: dict[str, TableOrder] = {}
-    records, types = {}, []
+    records = {}
+    types: list[str] = []
     for number, location in enumerate(inputs):
         file = RootFile(location)
         for name in other_categories(file) + ["metadata"] * ("metadata" in file.table_names):

@@ -2,7 +2,7 @@
 """Python algorithms as Gaudi configurables."""
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from k4dnnreco.algorithm import Algorithm
 from k4dnnreco.errors import RecoError
@@ -19,7 +19,7 @@ _algorithms: dict[str, Algorithm] = {}  # the one behind each configurable
 
 
 @cache
-def configurable(algorithm_class: type[Algorithm]) -> type:
+def configurable(algorithm_class: Any) -> Any:
     """The configurable class of a Python algorithm, with a flag for each of its properties."""
     declared = algorithm_class.properties()
     if clashes := declared.keys() & Bridge.getDefaultProperties().keys():
@@ -44,7 +44,7 @@ def wrap(algorithm: Algorithm) -> Any:
     if algorithm.name in _algorithms:
         raise RecoError(f"two algorithms are called {algorithm.name}: give each its own name")
     _algorithms[algorithm.name] = algorithm
-    return configurable(type(algorithm))(algorithm.name)
+    return configurable(cast(Any, type(algorithm)))(algorithm.name)
 
 
 def configured(name: str) -> Algorithm:

@@ -75,5 +75,5 @@ def _child(collection: Collection, name: str, batch: Batch) -> Collection:
 
 
 def _resolved(references: Collection, batch: Batch) -> Collection:
-    """Old files have relations that point at nothing. They become unset, since podio trusts them."""
+    """Old files have relations that point at nothing. podio would follow them, so unset them."""
     return replace(references, columns=batch.resolve(batch.listed("", references)).references())

@@ -50,8 +50,8 @@ class ExtendingWriter(Writer):
                 raise RecoError(f"the input already has a branch {branch.name}")
         if self._is_rntuple and source.book.ids_branch:
             raise RecoError(
-                f"{source.location} is an RNTuple of podio 1.2 or earlier, which today's podio does "
-                "not read and we do not write: copy it to a TTree with podio-rntuple-to-ttree"
+                f"{source.location} is an RNTuple of podio 1.2 or earlier, which today's podio "
+                "does not read and we do not write: copy it to a TTree with the podio that made it"
             )
 
     def stored_form(self, name: str, batch: Batch) -> Collection:

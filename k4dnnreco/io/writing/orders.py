@@ -79,7 +79,7 @@ def local_copy(location: str, folder: Path) -> str:
 
 
 def carry_out(orders: Orders, staging: Staging) -> None:
-    """ROOT gets a process of its own, so that no loaded dictionary clashes with the file's types."""
+    """ROOT gets a process of its own, so no loaded dictionary clashes with the file's types."""
     result = subprocess.run(
         [sys.executable, "-P", Path(__file__).with_name("root_process.py"), staging.file],
         input=json.dumps(asdict(orders)),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Carries out the JSON orders on its standard input. It is a script, and imports nothing of ours."""
+"""Carries out the JSON orders on its standard input. This script imports nothing of ours."""
 
 import json
 import os

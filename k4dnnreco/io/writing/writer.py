@@ -75,8 +75,8 @@ class Writer(ABC):
 
 
 def _append(spool: str, buffer: Buffer) -> None:
-    """A spool is a run of blocks: the number of events, the bytes of each event, and those bytes."""
+    """A spool is a run of blocks: the number of events, the size of each, and their bytes."""
     sizes = lengths(buffer.offsets) * buffer.records.itemsize
     with open(spool, "ab") as file:
         file.write(np.append(len(sizes), sizes).astype(np.int64).tobytes())
-        file.write(buffer.records.view(np.uint8))
+        file.write(buffer.records.tobytes())

@@ -31,7 +31,7 @@ public:
   }
 
   StatusCode execute(const EventContext&) const override {
-    const std::lock_guard alone(m_mutex); // before Python's lock, which a waiting thread must not hold
+    const std::lock_guard alone(s_mutex); // before Python's lock, which a waiting thread must not hold
     return inPython([&] {
       EventStore store(eventSvc());
       const auto names = store.names() == m_names ? py::own(Py_NewRef(Py_None)) : py::list(store.names(), py::text);
@@ -68,7 +68,8 @@ private:
   PyObject* m_adapter = nullptr; // owned, but only ever released under Python's lock
   mutable Session m_session{this};
   mutable std::vector<std::string> m_names; // those that Python was last told
-  mutable std::mutex m_mutex;
+  // Python algorithms run one at a time, since libraries such as numba set themselves up unguarded.
+  inline static std::mutex s_mutex;
 };
 
 } // namespace k4dnnreco
