@@ -12,5 +12,5 @@ ParTTagger = configurable(tagger.ParTTagger)
 
 
 def set_detector(name_or_path: str) -> None:
-    """For a job whose input does not tell the detector. `--detector` overrides it."""
+    """For a job whose input does not tell the detector."""
     shared.detector = name_or_path

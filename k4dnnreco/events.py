@@ -9,17 +9,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import awkward as ak
+import numpy as np
 
 from k4dnnreco.algorithm import Algorithm, Context
 from k4dnnreco.chain import Chain
 from k4dnnreco.detectors import Detector
 from k4dnnreco.edm import Batch, Objects
+from k4dnnreco.edm.buffers import Columns
 from k4dnnreco.edm.collection import VALUE
 from k4dnnreco.edm.ragged import Array, lengths
 from k4dnnreco.edm.schema import Schema
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.plan import summary
-from k4dnnreco.io.inputs import plan_spans, read_span
+from k4dnnreco.io.inputs import open_first, plan_spans, read_span
 from k4dnnreco.io.locations import Location, expand
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.survey import Survey
@@ -76,11 +78,28 @@ class Events:
                 levels.append(levels[-1].related(relation))
             if levels[-1].dangling:
                 raise RecoError(f"the input lacks objects that {collection} points at")
-            piece = _records(levels[-1], names)
+            if levels[-1].parts:
+                piece = _records(levels[-1], names)
+            else:
+                piece = ak.pad_none(
+                    self._no_records(collection, relations), len(levels[-1]), axis=0
+                )
             for level in reversed(levels):
                 piece = ak.unflatten(piece, lengths(level.offsets))
             pieces.append(piece)
         return ak.concatenate(pieces)
+
+    def _no_records(self, collection: str, relations: Sequence[str]) -> ak.Array:
+        """Where no object is there to show the fields, they come from the datamodel."""
+        type_ = self.context.types[collection]
+        for relation in relations:
+            layout = self.schema.layout(type_)
+            if relation in layout.vectors:
+                return _as_array(Columns(np.empty(0, layout.vectors[relation])))
+            if not (targets := layout.relations.get(relation)):
+                return ak.Array([])
+            type_ = targets[0]
+        return _as_array(Columns(np.empty(0, self.schema.layout(type_).data)))
 
 
 def read(
@@ -90,7 +109,7 @@ def read(
     locations = expand([files] if isinstance(files, str | os.PathLike) else files)
     if not locations or first < 0 or (n or 0) < 0:
         raise RecoError("read() needs a file, and neither first nor n can be negative")
-    source = open_source(locations[0])
+    source = open_first(locations)
     spans = plan_spans(source, locations, first, sys.maxsize if n is None else n, bool(detector))
     batches = [
         batch
@@ -105,22 +124,26 @@ def read(
 
 
 def _records(objects: Objects, parameter_names: Sequence[str]) -> ak.Array:
-    if not objects.parts:
-        return ak.Array([None] * len(objects))
     members = objects.parts[0].collection.columns
-    columns: dict[str, Any] = {m: objects[m] for m in members if not m.endswith(("_begin", "_end"))}
+    columns: dict[str, Any] = {member: objects[member] for member in members}
     if parameter_names:
         parameters = objects.related("parameters")
         if (lengths(parameters.offsets) >= len(parameter_names)).all():
             values, starts = parameters[VALUE], parameters.offsets[:-1]
             columns = {n: values[starts + i] for i, n in enumerate(parameter_names)} | columns
-    records = ak.Array(columns[VALUE]) if list(columns) == [VALUE] else _nested(columns)
+    records = _as_array(columns)
     present = objects.present
     return records if present.all() else ak.mask(records, present)
 
 
+def _as_array(columns: Mapping[str, Array]) -> ak.Array:
+    if list(columns) == [VALUE]:
+        return ak.Array(columns[VALUE])
+    return _nested({k: v for k, v in columns.items() if not k.endswith(("_begin", "_end"))})
+
+
 def _nested(columns: Mapping[str, Array]) -> ak.Array:
-    """ "momentum.x" becomes the field x of the field momentum."""
+    """The column "momentum.x" becomes the field x of the field momentum."""
     fields = {}
     for name in dict.fromkeys(key.partition(".")[0] for key in columns):
         inner = {

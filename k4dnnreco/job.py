@@ -11,8 +11,8 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts import standalone
 from k4dnnreco.hosts.flags import Parser, add_file_flags
 from k4dnnreco.hosts.plan import Host, Plan
+from k4dnnreco.io.inputs import open_first
 from k4dnnreco.io.locations import Location, expand
-from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.survey import Survey
 
 
@@ -33,7 +33,7 @@ class Job:
         defaults = argparse.Namespace(inputs=patterns, output=os.fspath(output), detector=detector)
         flags, _ = parser.parse_known_args(self._host.arguments, defaults)
         locations = expand(flags.inputs)
-        first = open_source(locations[0]) if locations else None
+        first = open_first(locations) if locations else None
         self.input = Survey.of(first, flags.detector) if first else Survey()
         self._plan = Plan(locations, flags.output, flags.detector, first, self.input)
 

@@ -24,13 +24,19 @@ class Property(Generic[T]):
     name: str
 
     def __init__(
-        self, default: T, doc: str, *, choices: Sequence[str] = (), minimum: float = -math.inf
+        self,
+        default: T,
+        doc: str,
+        *,
+        choices: Sequence[str] = (),
+        minimum: float = -math.inf,
+        maximum: float = math.inf,
     ) -> None:
         if type(default) not in (int, float, str):
             raise TypeError(f"a property is an int, a float or a str, not {default!r}")
         self.default: T = default
         self.doc = f"{doc} ({', '.join(choices)})" if choices else doc
-        self.choices, self.minimum = choices, minimum
+        self.choices, self.minimum, self.maximum = choices, minimum, maximum
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -61,6 +67,8 @@ class Property(Generic[T]):
         if not (math.isfinite(value) and float(value) >= self.minimum):
             bound = f" and at least {self.minimum:g}" if math.isfinite(self.minimum) else ""
             raise RecoError(f"{label} must be finite{bound}, not {value}")
+        if float(value) > self.maximum:
+            raise RecoError(f"{label} must be at most {self.maximum:g}, not {value}")
         return int(value) if isinstance(value, numbers.Integral) and is_int else float(value)
 
 

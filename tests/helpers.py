@@ -94,3 +94,13 @@ def particles(events):
     }
     offsets = offsets_of(np.array([len(event) for event in events], int))
     return Batch(len(events), {"Particles": create(PARTICLE, offsets, columns)})
+
+
+def damaged_demo(folder):
+    """The demo sample with zeros in the middle of a basket that every job reads."""
+    content = bytearray(DEMO.read_bytes())
+    basket = uproot.open(DEMO)["events/ReconstructedParticles/ReconstructedParticles.momentum.x"]
+    start = int(basket.member("fBasketSeek")[0]) + 200
+    content[start : start + 50] = bytes(50)
+    (path := folder / "input.root").write_bytes(content)
+    return path

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from k4dnnreco.edm.batch import Objects
-from k4dnnreco.edm.ragged import Array
+from k4dnnreco.edm.collection import REFERENCES, Collection
+from k4dnnreco.edm.ragged import Array, lengths, offsets_of, ranges
+from k4dnnreco.errors import RecoError
 
 ELECTRON_MASS, MUON_MASS, PION_MASS = 0.0005109989461, 0.1056583745, 0.13957039  # GeV
+LARGEST = 1e12  #: GeV; beyond this a particle counts as non-finite, since its squares overflow
+DEEPEST = 10  #: levels of composite particles
 CHARGED_HADRON, ELECTRON, MUON, NEUTRAL_HADRON, PHOTON = range(5)
 
 
@@ -40,4 +44,26 @@ class Kinematics:
         unnamed = charged & (pdg == 0)
         for lepton, code, lepton_mass in ((ELECTRON, 11, ELECTRON_MASS), (MUON, 13, MUON_MASS)):
             kind[(pdg == code) | (unnamed & (np.abs(mass - lepton_mass) < 1e-4))] = lepton
-        return cls(p4, charge, kind, np.isfinite(p4.sum(axis=1) + charge))
+        return cls(p4, charge, kind, np.abs(p4).sum(axis=1) + np.abs(charge) < LARGEST)
+
+
+def constituents(jets: Objects) -> Objects:
+    """Each jet's particles. A composite one, such as a subjet, stands for its own particles."""
+    particles, dangling = jets.related("particles"), jets.dangling
+    for _ in range(DEEPEST):
+        dangling |= particles.dangling
+        composite = particles["particles_end"] > particles["particles_begin"]
+        if not np.count_nonzero(composite):
+            particles.dangling = dangling
+            return particles
+        inner = particles.related("particles")
+        dangling |= inner.dangling
+        counts = np.where(composite, lengths(inner.offsets), 1)
+        begin = np.where(composite, len(particles) + inner.offsets[:-1], np.arange(len(particles)))
+        places, outer = ranges(begin, counts), particles.references()
+        columns = {k: np.concatenate((outer[k], v))[places] for k, v in inner.references().items()}
+        by_jet = offsets_of(counts)[particles.offsets]
+        references = jets.batch.listed("", Collection(REFERENCES, by_jet[jets.offsets], columns))
+        particles = jets.batch.resolve(references)
+        particles.offsets = by_jet
+    raise RecoError("the input is damaged: particles contain one another")

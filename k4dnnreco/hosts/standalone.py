@@ -58,6 +58,8 @@ def installed_options() -> dict[str, Path]:
 def find_options(name: str) -> Path:
     """The file of that name, or else the installed `NAME` or `options/NAME`."""
     path, installed = Path(name), installed_options()
+    if path.suffix != ".py":
+        raise RecoError(f"name an options file first, such as reco.py, not {name}")
     if path.is_file():
         return path
     if path.name in installed and str(path.parent) in (".", "options"):
@@ -75,7 +77,7 @@ def run(options: str, arguments: list[str]) -> None:
         context = plan.survey.context()
         context.output_file = None if plan.write_events else staging.file
         chain = Chain(plan.algorithms, context, first.schema, skip=True)
-        lines = plan.describe(chain)
+        lines = plan.describe(chain) + selection.warnings(context.types)
         spans = plan_spans(first, plan.inputs, flags.first, flags.num_events, bool(plan.detector))
         writer = open_writer(first, spans, chain, selection, staging) if plan.write_events else None
         n_events = sum(span.stop - span.start for span in spans)

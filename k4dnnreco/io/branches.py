@@ -32,7 +32,17 @@ class Stored:
 
 def is_numbered(events: Table) -> bool:
     """Whether relations are numbered (`Coll#0`), as before podio 0.17, or named."""
-    return any("#" in branch for branch in events.types)
+    return any(
+        "#" in branch or (branch.endswith("_0") and _has_lists(events, branch.removesuffix("_0")))
+        for branch in events.types
+    )
+
+
+def _has_lists(events: Table, branch: str) -> bool:
+    """Whether it is a collection with relations or vector members, but none of them named."""
+    if branch not in events.types or any(b.startswith(f"_{branch}_") for b in events.types):
+        return False
+    return any(member.endswith("_begin") for member in events.members(branch))
 
 
 def branch_name(collection: str, child: str, number: int, numbered: bool, relation: bool) -> str:

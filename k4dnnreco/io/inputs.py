@@ -22,6 +22,15 @@ class Span(NamedTuple):
     stop: int
 
 
+def open_first(locations: list[str]) -> Source:
+    """The input that stands for all: the first that has events, since an empty one tells less."""
+    for location in locations:
+        if (source := open_source(location)).n_events:
+            return source
+        source.file.close()
+    return open_source(locations[0])
+
+
 def plan_spans(
     first: Source, locations: list[str], skip: int, limit: int, detector_given: bool
 ) -> list[Span]:

@@ -22,7 +22,10 @@ def expand(patterns: Iterable[Location]) -> list[str]:
     for given in patterns:
         pattern = os.path.expanduser(os.fspath(given).removeprefix("file://"))
         if is_url(pattern) and "*" in pattern:
-            matches = sorted(file.full_name for file in fsspec.open_files(pattern))
+            try:
+                matches = sorted(file.full_name for file in fsspec.open_files(pattern))
+            except Exception as error:  # each protocol has its own
+                raise RecoError(f"cannot list {pattern}: {error}") from error
         elif is_url(pattern) or os.path.exists(pattern):
             matches = [pattern]
         else:

@@ -101,8 +101,12 @@ class PodioSource(Source):
     def difference(self, other: Source) -> str:
         if not isinstance(other, PodioSource) or other.format != self.format:
             return super().difference(other)
-        if names := {name for name, _ in self.events.types.items() ^ other.events.types.items()}:
-            return f"they differ in the branches {', '.join(sorted(names)[:5])}"
+        if names := set(self.file.table_names) ^ set(other.file.table_names):
+            return f"only one of them has the category {', '.join(sorted(names))}"
+        for category in self.file.table_names:
+            mine, its = (source.file.table(category).types.items() for source in (self, other))
+            if names := {name for name, _ in mine ^ its}:
+                return f"they differ in the {category} branches {', '.join(sorted(names)[:5])}"
         if any(other.ids.get(name, number) != number for name, number in self.ids.items()):
             return "they number their collections differently"
         theirs = other.file.structs()

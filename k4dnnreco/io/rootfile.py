@@ -160,7 +160,7 @@ class Tree(Table):
 
     def read(self, branch: str, start: int, stop: int) -> tuple[Array, Mapping[str, Array]]:
         leaves = self._leaves(branch)
-        if VALUE in leaves:
+        if not self._branches[branch].branches:
             offsets, values = self._read_leaf(leaves[VALUE], start, stop)
             return offsets, {VALUE: values}
         with self._file.guard():  # a split branch itself holds only the number of objects

@@ -29,10 +29,15 @@ class JetClustering(Algorithm):
         PARTICLE, "the particles set aside", default="IsolatedParticles", subset=True
     )
     Algorithm = Property("durham", "the distance measure", choices=("durham", "ee-genkt"))
-    NJets = Property(2, "durham: the number of jets", minimum=1)
+    NJets = Property(2, "durham: the number of jets", minimum=1, maximum=MAX_PARTICLES)
     YCut = Property(0.0, "durham: if above 0, cluster up to this y and ignore NJets", minimum=0)
-    R = Property(1.5, "ee-genkt: the radius in rad", minimum=1e-3)
-    P = Property(-1.0, "ee-genkt: the power of the energy; 1 is like kt, -1 like anti-kt")
+    R = Property(1.5, "ee-genkt: the radius in rad", minimum=1e-3, maximum=10)
+    P = Property(
+        -1.0,
+        "ee-genkt: the power of the energy; 1 is like kt, -1 like anti-kt",
+        minimum=-10,
+        maximum=10,
+    )
     MinJetEnergy = Property(0.0, "leave out jets below this energy in GeV", minimum=0)
     Isolation = Property(
         "cone", "how to find isolated leptons and photons", choices=("cone", "none")

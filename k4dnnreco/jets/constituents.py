@@ -10,7 +10,7 @@ from k4dnnreco.algorithm import Algorithm, Context
 from k4dnnreco.detectors import Detector
 from k4dnnreco.edm import PARTICLE, REC_DQDX, VERTEX, Batch, Objects
 from k4dnnreco.edm.helix import Helices
-from k4dnnreco.edm.particles import Kinematics
+from k4dnnreco.edm.particles import Kinematics, constituents
 from k4dnnreco.edm.ragged import Array, lengths, sums
 from k4dnnreco.errors import RecoError
 from k4dnnreco.jets.features import NAMES, particle_features
@@ -48,8 +48,8 @@ class JetFeatureAlgorithm(Algorithm):
 
     def features(self, batch: Batch) -> JetFeatures:
         jets = batch[self.Input]
-        particles = jets.related("particles")
-        if jets.dangling or particles.dangling:
+        particles = constituents(jets)
+        if particles.dangling:
             raise RecoError(f"the input lacks the particles that {self.Input} points at")
         if (most := lengths(particles.offsets).max(initial=0)) > MAX_CONSTITUENTS:
             raise RecoError(f"a jet has {most} particles, and the limit is {MAX_CONSTITUENTS}")

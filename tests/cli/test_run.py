@@ -17,7 +17,7 @@ import uproot
 
 from k4dnnreco import read
 
-from helpers import DEMO, NATIVE, assert_contains, raw, scores
+from helpers import DEMO, NATIVE, assert_contains, damaged_demo, raw, scores
 
 COMMAND = [sys.executable, "-m", "k4dnnreco", "run", "reco.py"]
 
@@ -43,6 +43,7 @@ def test_the_job_says_what_it_chose_and_did(reco):
         (["--JetClustering.Njets", "3"], ["Did you mean --JetClustering.NJets"]),
         (["--JetClustering.NJets", "two"], ["--JetClustering.NJets", "two"]),
         (["--JetClustering.NJets", "0"], ["at least 1"]),
+        (["--JetClustering.NJets", "9" * 20], ["at most"]),
         (["--JetClustering.YCut", "nan"], ["finite"]),
         (["--JetClustering.Algorithm", "Durham"], ["Did you mean durham"]),
         (["--JetClustering.Input", "RecoParticles"], ["Did you mean ReconstructedParticles"]),
@@ -83,11 +84,7 @@ def test_a_bad_input_gives_one_line_and_no_output(reco, output, tmp_path, make, 
 
 
 def test_damage_in_a_column_that_the_job_reads(reco, output, tmp_path):
-    content = bytearray(DEMO.read_bytes())
-    basket = uproot.open(DEMO)["events/ReconstructedParticles/ReconstructedParticles.momentum.x"]
-    start = int(basket.member("fBasketSeek")[0]) + 200
-    content[start : start + 50] = bytes(50)
-    (path := tmp_path / "input.root").write_bytes(content)
+    path = damaged_demo(tmp_path)
     output.write_text("an earlier result")
     reco(inputs=[path], check=False).assert_refused("input.root", "damaged")
     assert [entry.read_text() for entry in output.parent.iterdir()] == ["an earlier result"]

@@ -1,15 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """The four ways in which k4run alone loses data. Each test first shows that the hazard is real."""
 
-import signal
 import subprocess
 
 import pytest
 
 from k4dnnreco.io.rootfile import RootFile
 
-from helpers import DEMO, NATIVE, WINTER, assert_contains, podio_dump, raw
-from stack import RECO, k4run, needs_bridge
+from helpers import DEMO, NATIVE, WINTER, assert_contains, damaged_demo, podio_dump, raw
+from stack import RECO, TWO_THREADS, k4run, needs_bridge
 
 pytestmark = needs_bridge
 
@@ -42,7 +41,12 @@ def test_an_old_files_collections_are_not_dropped(output, shared):
     k4run(PLAIN, output, inputs=[old])
     assert "PandoraPFOs" not in RootFile(str(output)).table("events").types
     output.unlink()
-    for source in (old, shared / WINTER, NATIVE):
+    for source in (
+        old,
+        shared / WINTER,
+        NATIVE,
+        shared / "public/example_schema3_ttree_3ev.edm4hep.root",
+    ):
         assert "use `k4dnnreco run`" in k4run(RECO, output, inputs=[source], check=False).stdout
     assert not list(output.parent.iterdir())
 
@@ -102,9 +106,46 @@ def test_an_exception_stops_the_job_with_its_traceback_and_no_file(output):
     assert [entry.read_text() for entry in output.parent.iterdir()] == ["an earlier result"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGXCPU])
-def test_an_interrupted_job_leaves_no_file(output, number):
-    killing = FAILING.replace('1 / (5 - self.counts["events"])', f"os.kill(os.getpid(), {number})")
-    job = f"import os\n{killing}\nfrom k4dnnreco import Job\nJob().schedule([Failing()])"
-    k4run(job, output, check=False)
+JOB = "from k4dnnreco import JetClustering, Job\nJob().schedule([Failing(), JetClustering()])"
+
+
+@pytest.mark.parametrize("events", [5, 42], ids=["in the last event", "with others in flight"])
+def test_an_exception_in_a_threaded_job(output, events):
+    result = k4run(
+        TWO_THREADS + FAILING + JOB, output, "--IOSvc.FirstEventEntry", 42 - events, check=False
+    )
+    assert (result.returncode, result.stdout.count("ZeroDivisionError")) == (3, 1)
+    assert "INFO jets:" not in result.stdout  # nothing is finalised
     assert not list(output.parent.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "name"), [("", "SIGINT"), ("", "SIGTERM"), (TWO_THREADS, "SIGTERM")], ids=range(3)
+)
+def test_an_interrupted_job_leaves_no_file(output, scheduler, name):
+    killing = FAILING.replace(
+        '1 / (5 - self.counts["events"])', f"signal.raise_signal(signal.{name})"
+    )
+    log = k4run(f"import signal\n{scheduler}{killing}{JOB}", output, check=False).stdout
+    assert f"stopped by {name}" in log
+    assert not list(output.parent.iterdir())
+
+
+def test_a_damaged_basket_is_not_read_as_zeros(output, tmp_path):
+    log = k4run(RECO, output, inputs=[damaged_demo(tmp_path)], check=False).stdout
+    assert "the input is damaged" in log
+    assert not list(output.parent.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--IOSvc.OutputType", "RNTuple"], "metadata cannot be carried"),
+        (["--detect", "ILD"], "in full"),
+        (["-n", "0"], "without events"),
+    ],
+)
+def test_what_would_go_wrong_later_is_refused_at_the_start(output, flags, message):
+    log = k4run(RECO, output, *flags, check=False).stdout
+    assert message in log
+    assert "Initialized" not in log

@@ -100,3 +100,24 @@ def test_they_give_the_same_under_k4run(reco, output, tmp_path, text):
     if text is EVERY_KIND:
         assert re.search(r"^Reader +INFO scale \[0.001\]", log, re.MULTILINE)
         assert f"links: {ak.count(read(DEMO).arrays('Photon').energy)}" in log
+
+
+@needs_bridge
+def test_late_settings_count_and_stale_objects_do_not_read_the_next_event(output):
+    options = """
+from k4dnnreco import Algorithm, JetClustering, Job
+class Keeper(Algorithm):
+    kept = None
+    def execute(self, batch):
+        if self.kept:
+            self.kept.related("particles")
+        self.kept = batch["DurhamJets"]
+        self.log.info("%d jets", len(self.kept))
+        return {}
+jets = JetClustering()
+Job().schedule([jets, Keeper()])
+jets.NJets = 4
+"""
+    log = k4run(options, output, check=False).stdout
+    assert "4 jets" in log
+    assert "an earlier event's objects" in log

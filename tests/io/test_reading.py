@@ -122,3 +122,9 @@ def test_a_range_over_several_files(path):
     whole = read(path).arrays("ReconstructedParticles")
     part = read([path, path], first=len(whole) - 2, n=5).arrays("ReconstructedParticles")
     assert part.to_list() == [*whole[-2:].to_list(), *whole[:3].to_list()]
+
+
+def test_arrays_have_their_fields_even_without_objects():
+    events = read(DEMO, first=20, n=1)  # H -> uu, without muons
+    assert events.arrays("Muon").energy.to_list() == [[]]
+    assert events.arrays("Muon", "tracks", "trackStates").D0.to_list() == [[]]

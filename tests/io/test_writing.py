@@ -212,3 +212,48 @@ def test_a_file_trimmed_to_its_events(reco, output, tagged, tmp_path):
     reco(inputs=[source])
     assert np.array_equal(scores(read(output)), scores(read(tagged)))
     assert uproot.open(output)["note"] == "kept"
+
+
+def test_other_objects_are_merged_as_hadd_does(reco, output, tmp_path):
+    (source := tmp_path / "with_objects.root").write_bytes(DEMO.read_bytes())
+    with uproot.update(source) as file:
+        file["checks/cutflow"] = np.array([3.0, 4.0]), np.array([0.0, 1.0, 2.0])
+        file.mktree("checks/tree", {"x": int}).extend({"x": np.arange(3)})
+    reco(inputs=[source, source])
+    with uproot.open(output) as file:
+        assert file["checks/cutflow"].values().tolist() == [6, 8]
+        assert file["checks/tree/x"].array().to_list() == [0, 1, 2] * 2
+
+
+def test_inputs_with_other_categories_are_refused(reco, tmp_path):
+    (source := tmp_path / "no_metadata.root").write_bytes(DEMO.read_bytes())
+    with uproot.update(source) as file:
+        del file["metadata"]
+    reco(inputs=[source, DEMO], check=False).assert_refused("only one of them has the category")
+
+
+def test_an_empty_input_can_come_first(reco, output, tagged, tmp_path):
+    ours = ("drop Durham*", "drop Isolated*", "drop JetTags")
+    reco("-n", "0", "--IOSvc.outputCommands", *ours, to=tmp_path / "empty.root")
+    reco(inputs=[tmp_path / "empty.root", DEMO])
+    assert np.array_equal(scores(read(output)), scores(read(tagged)))
+
+
+def test_metadata_that_is_not_finite_is_kept(reco, output, tmp_path):
+    (options := tmp_path / "odd.py").write_text("""
+from k4dnnreco import JetClustering, Job
+class Odd(JetClustering):
+    def initialize(self, context):
+        self.metadata[self.Output]["Cuts"] = [float("nan"), -float("inf"), 0.1]
+Job().schedule([Odd(Output="Odd", Isolated="Aside")])
+""")
+    reco("-n", "1", options=options, to=tmp_path / "odd.root")
+    reco(inputs=[tmp_path / "odd.root"])
+    assert repr(read(output).context.collection_metadata("Odd", "Cuts")) == "[nan, -inf, 0.1]"
+
+
+def test_truth_is_converted_if_it_is_named_and_a_typo_is_pointed_out(reco, output):
+    out = reco("--IOSvc.outputCommands", "keep Particle", "keep JetTag", inputs=[NATIVE]).out
+    assert "no collection matches the output command on 'JetTag'. Did you mean JetTags" in out
+    ours, native = (read(path).arrays("Particle", "daughters").PDG for path in (output, NATIVE))
+    assert ours.to_list() == native.to_list()

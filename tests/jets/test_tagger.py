@@ -167,3 +167,10 @@ def test_a_model_outside_its_card_is_never_silent(shared):
         tag(events)
     with pytest.warns(UserWarning, match="trained for IDEA, not for CLD"):
         assert tag(events, Model="idea_jets", Input="RefinedVertexJets").shape == (2, 7)
+
+
+def test_jets_of_subjets_are_tagged_by_their_particles(events, reference):
+    fine = JetClustering("Fine", NJets=5, Output="Subjets", Isolated="Aside")
+    coarse = JetClustering(Input="Subjets", Isolation="none")
+    nested = scores(events.apply(fine, coarse, ParTTagger()))
+    assert np.median(np.abs(nested - reference).max(axis=1)) < 1e-5

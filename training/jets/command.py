@@ -48,6 +48,8 @@ def main(argv: list[str]) -> None:
     )
     add("--samples", default="", help="a description of the samples, for the model's card")
     flags = parser.parse_args(argv)
+    if flags.seed < 0 or not flags.learning_rate > 0:
+        parser.error("--seed cannot be negative, and --learning-rate must be positive")
 
     torch.set_num_threads(flags.threads)
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32768")  # a set for each jet length

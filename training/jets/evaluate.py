@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """k4dnnreco evaluate-jets NTUPLE... [--model MODEL]"""
 
+import numpy as np
+
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser
 from k4dnnreco.io.locations import expand
@@ -20,8 +22,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--model", default="idea_jets", help="a name or a file [%(default)s]")
     flags = parser.parse_args(argv)
     model, jets = TaggerModel(flags.model), Jets.load(expand(flags.ntuples))
-    scores = model.probabilities(jets.offsets, jets.values)
-    scores = scores[:, [model.card["classes"].index(flavour) for flavour in CLASSES]]
+    scores = np.zeros((len(jets), len(CLASSES)), np.float32)
+    columns = [list(CLASSES).index(flavour) for flavour in model.card["classes"]]
+    scores[:, columns] = model.probabilities(jets.offsets, jets.values)
     results = acceptances(scores, jets.classes)
     if not results:
         raise RecoError("the ntuples need a signal and a background, such as b and c jets")

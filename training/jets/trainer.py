@@ -135,7 +135,10 @@ class Trainer:
         partial.replace(self.checkpoint)
 
     def _resume(self) -> None:
-        state = torch.load(self.checkpoint, map_location=self.device)
+        try:
+            state = torch.load(self.checkpoint, map_location=self.device)
+        except Exception as error:  # damaged bytes can raise anything inside the unpickler
+            raise RecoError(f"{self.checkpoint} is not a readable checkpoint: delete it") from error
         if changed := [
             key for key, value in self._identity.items() if state["identity"][key] != value
         ]:

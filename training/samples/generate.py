@@ -3,7 +3,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -11,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import uproot
 from tqdm import tqdm
 
 from k4dnnreco.errors import RecoError
+from k4dnnreco.io.rootfile import RootFile
 from k4dnnreco.training.samples.cards import delphes_card, pythia_settings
 from k4dnnreco.training.samples.checks import check_impact_parameters
 
@@ -41,13 +40,17 @@ class Generator:
     seed: int
     program: str = "DelphesPythia8"
 
+    @property
+    def executable(self) -> Path:
+        if (found := shutil.which(self.program)) is None:
+            raise RecoError(f"cannot run {self.program}: put it on PATH or give it with --delphes")
+        return Path(found).absolute()
+
     def path(self, chunk: Chunk) -> Path:
         return self.folder / f"nunuH{chunk.decay}_{chunk.index:04d}.root"
 
     def run(self, decays: list[str], events: int, chunk_events: int, workers: int) -> list[Path]:
         """Bring the folder up to `events` events of each decay. Returns the sample's files."""
-        if shutil.which(self.program) is None:
-            raise RecoError(f"cannot run {self.program}: put it on PATH or give it with --delphes")
         chunks = [
             Chunk(decay, index, min(chunk_events, events - start))
             for index, start in enumerate(range(0, events, chunk_events))
@@ -71,6 +74,7 @@ class Generator:
             "chunk_events": chunk_events,
             "card": self.card.name,
             "card_sha256": hashlib.sha256(self.card.read_bytes()).hexdigest(),
+            "delphes_sha256": hashlib.sha256(self.executable.read_bytes()).hexdigest(),
         }
         self.folder.mkdir(parents=True, exist_ok=True)
         record = self.folder / "sample.json"
@@ -95,9 +99,9 @@ class Generator:
             card.write_text(delphes_card(self.card, seed))
             settings.write_text(pythia_settings(chunk.decay, chunk.events, seed))
             output.unlink(missing_ok=True)
-            command = [os.path.abspath(shutil.which(self.program) or ""), card.name, settings.name]
+            command = [str(self.executable), card.name, settings.name, output.name]
             result = subprocess.run(
-                [*command, output.name], cwd=scratch, capture_output=True, text=True, check=False
+                command, cwd=scratch, capture_output=True, text=True, check=False
             )
             if result.returncode == 0 and _count_events(output) == chunk.events:
                 return output
@@ -106,7 +110,11 @@ class Generator:
 
 
 def _count_events(path: Path) -> int:
-    if not path.exists():
+    """0 for a chunk that is missing or damaged, which is then made again."""
+    try:
+        file = RootFile(str(path))
+    except RecoError:
         return 0
-    with uproot.open({path: None}) as file:
-        return int(file["Delphes"].num_entries) if "Delphes" in file else 0
+    events = file.table("Delphes").n_entries if "Delphes" in file.table_names else 0
+    file.close()
+    return events

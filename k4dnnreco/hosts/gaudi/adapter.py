@@ -50,6 +50,12 @@ class Native(Protocol):
     def depend(self, name: str, writes: bool, /) -> None:
         """Tell the scheduler of an input or output."""
 
+    def fault(self) -> str:
+        """What has gone wrong elsewhere in the job without stopping it, if anything."""
+
+    def fail(self) -> bool:
+        """Set the exit status. Returns whether the job is threaded, and if so stops it."""
+
     def get_parameter(self, key: str, /) -> list[Any] | None: ...
     def put_parameter(self, key: str, kind: str, values: list[Any], /) -> None: ...
     def log(self, level: int, text: str, /) -> None: ...
@@ -65,6 +71,7 @@ def _reported(method: Callable[..., None]) -> Callable[..., bool]:
         except BaseException as error:  # even an exit() must not pass for success
             text = str(error) if isinstance(error, RecoError) else traceback.format_exc()
             self.native.log(ERROR, text.rstrip())
+            shared.failed = True
             return False
         return True
 
@@ -87,6 +94,7 @@ class Adapter:
         self._outputs: list[Description] = []
         self._layouts: dict[str, Layout] = {}
         self._fetchers: dict[str, Callable[[], Collection]] = {}
+        self._expired: dict[str, Callable[[], Collection]] = {}
         self._names: dict[int, str] = {}
 
     @_reported
@@ -120,14 +128,35 @@ class Adapter:
         for note in algorithm.notes:
             algorithm.log.warning("%s", note)
 
-    @_reported
-    def execute(self, names: list[str] | None) -> None:
+    def execute(self, names: list[str] | None) -> bool:
         """`names` lists the event's collections, unless they are those of the event before."""
         if names is not None:
             self._fetchers = {name: partial(self._fetch, name) for name in names}
+            self._expired = dict.fromkeys(names, _too_late)
             self._names = {collection_id(name): name for name in names}
-        if products := self._products:
-            made = products.make(Batch(1, Lazy(self._fetchers), self._names))
+        if not shared.failed and self._process():
+            return True
+        # A failed event makes k4FWCore crash on the others in flight. So a threaded job is stopped
+        # in order, and its last events get empty collections.
+        return self.native.fail() and self._put_nothing()
+
+    @_reported
+    def finalize(self) -> None:
+        if not shared.failed:
+            self._check_job()
+        if self._products and not shared.failed:
+            algorithm = self._products.algorithm
+            algorithm.finalize()
+            if text := counts_text(algorithm):
+                algorithm.log.info("%s", text)
+
+    @_reported
+    def _process(self) -> None:
+        self._check_job()
+        if self._products:
+            fetchers = dict(self._fetchers)
+            made = self._products.make(Batch(1, Lazy(fetchers), self._names))
+            fetchers |= self._expired
             self.native.put(
                 [
                     (o, [part.records.tobytes() for part in made[o.name].values()])
@@ -136,12 +165,14 @@ class Adapter:
             )
 
     @_reported
-    def finalize(self) -> None:
-        if self._products:
-            algorithm = self._products.algorithm
-            algorithm.finalize()
-            if text := counts_text(algorithm):
-                algorithm.log.info("%s", text)
+    def _put_nothing(self) -> None:
+        layouts = (SUBSET if o.is_subset else self._layout(o.type) for o in self._outputs)
+        empty = ([b""] * len(layout.dtypes) for layout in layouts)
+        self.native.put(list(zip(self._outputs, empty, strict=True)))
+
+    def _check_job(self) -> None:
+        if shared.interruption and (cause := shared.interruption() or self.native.fault()):
+            raise RecoError(cause)
 
     def _check_input(self) -> None:
         """The Reader declares the collections that podio gives it, and passes over the others."""
@@ -170,6 +201,10 @@ class Adapter:
         """Other datamodels build on EDM4hep's components. podio's own types need no definition."""
         types = (PARTICLE,) if type_.startswith("podio::") else (PARTICLE, type_)
         return Schema.of(filter(None, (json.loads(self.native.definition(t)) for t in types)))
+
+
+def _too_late() -> Collection:
+    raise RecoError("an earlier event's objects cannot be read any more: keep their arrays instead")
 
 
 def _one_event(content: bytes, dtype: np.dtype[Any]) -> Buffer:

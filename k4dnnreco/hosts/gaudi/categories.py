@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Adding the categories that k4run does not write, such as `runs`, to its output."""
 
+from k4dnnreco.errors import RecoError
 from k4dnnreco.io.metadata import read_bookkeeping
 from k4dnnreco.io.podio import PodioSource
 from k4dnnreco.io.rootfile import NTuple, RootFile
@@ -12,24 +13,31 @@ from k4dnnreco.io.writing.stored_schema import stored_schema
 BOOK = "podio_metadata"
 
 
-def other_categories(file: RootFile) -> list[str]:
-    return [name for name in file.table_names if name not in ("events", "metadata", BOOK)]
+def first_lost_entries(file: RootFile, is_first: bool) -> dict[str, int]:
+    """The categories of an input that k4run loses, from which entry on. It keeps one `metadata`."""
+    starts = {name: int(name == "metadata" and is_first) for name in file.table_names}
+    return {
+        name: start
+        for name, start in starts.items()
+        if name not in ("events", BOOK) and start < file.table(name).n_entries
+    }
 
 
 def carry_categories(inputs: list[str], staging: Staging) -> None:
     """Each category gets the entries of the inputs, after any that k4run has written itself."""
-    output = RootFile(str(staging.file))  # this also finds a file that a full disk has cut short
+    output = RootFile(str(staging.file))
+    if BOOK not in output.table_names:
+        raise RecoError(
+            f"cannot write {staging.output}: k4run did not finish it. Is the disk full?"
+        )
     is_rntuple = isinstance(output.table(BOOK), NTuple)
     tables: dict[str, TableOrder] = {}
     records = {}
     types: list[str] = []
     for number, location in enumerate(inputs):
         file = RootFile(location)
-        for name in other_categories(file) + ["metadata"] * ("metadata" in file.table_names):
+        for name, start in first_lost_entries(file, number == 0).items():
             table = file.table(name)
-            start = int(name == "metadata" and number == 0)  # k4run carries that one
-            if start >= table.n_entries:
-                continue
             order = tables.setdefault(name, TableOrder(name, 0))
             if not order.copied and name in output.table_names:
                 order.append(output.location, 0, output.table(name).n_entries)

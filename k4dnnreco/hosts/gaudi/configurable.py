@@ -16,6 +16,7 @@ except ImportError as error:
     ) from error
 
 _algorithms: dict[str, Algorithm] = {}  # the one behind each configurable
+_initial: dict[str, dict[str, Any]] = {}  # the values that each configurable started with
 
 
 @cache
@@ -28,7 +29,8 @@ def configurable(algorithm_class: Any) -> Any:
     def __init__(self: Any, name: str = algorithm_class.__name__, **properties: Any) -> None:
         if name not in _algorithms:
             _algorithms[name] = algorithm_class(name)
-        Bridge.__init__(self, name, **(_values(_algorithms[name]) | properties))
+        _initial[name] = _values(_algorithms[name])
+        Bridge.__init__(self, name, **(_initial[name] | properties))
 
     members = {
         "__doc__": algorithm_class.__doc__,
@@ -50,7 +52,7 @@ def wrap(algorithm: Algorithm) -> Any:
 def configured(name: str) -> Algorithm:
     """The algorithm of that name, with what the options file and the flags have set since."""
     algorithm, options = _algorithms[name], Bridge.allConfigurables[name]
-    for key, value in _values(algorithm).items():
+    for key, value in _initial[name].items():
         if getattr(options, key) != value:
             setattr(algorithm, key, getattr(options, key))
     return algorithm

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the Python algorithms of one k4run job have in common."""
 
-import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from k4FWCore.parseArgs import parser
 
 from k4dnnreco.algorithm import Context
 from k4dnnreco.detectors import load_detector
-from k4dnnreco.hosts.flags import Parser, add_detector_flag
+from k4dnnreco.hosts.flags import add_detector_flag
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.survey import Survey
 
@@ -22,6 +22,9 @@ class Shared:
     survey: Survey | None = None  #: given by a Job; else made from IOSvc's input
     complete: bool = False  #: whether all algorithms are ours
     skip: bool = False  #: whether an algorithm that has no model is left out
+    failed: bool = False
+    #: Set by a Job, which watches for faults. Returns a message once a signal has come.
+    interruption: Callable[[], str] | None = None
     output_file: Path | None = None
     must_read: set[str] = field(default_factory=set)  #: or the output would lack them
 
@@ -33,9 +36,7 @@ class Shared:
         return context
 
     def _survey_input(self) -> Survey:
-        peek = Parser()
-        add_detector_flag(peek)
-        detector = peek.parse_known_args(sys.argv[1:])[0].detector or self.detector
+        detector = parser.parse_known_args()[0].detector or self.detector
         inputs = getattr(Configurable.allConfigurables.get("IOSvc"), "Input", [])
         if not inputs:
             return Survey(load_detector(detector) if detector else None)

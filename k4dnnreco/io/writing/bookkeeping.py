@@ -4,6 +4,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from k4dnnreco.edm.schema import Member, Struct
 from k4dnnreco.io.metadata import PARAMETER_KINDS, Record, parameter_kind
 from k4dnnreco.io.rootfile import Table
@@ -13,6 +15,7 @@ from k4dnnreco.io.writing.orders import Branch
 RECORDS = "vector<podio::root_utils::CollectionWriteInfo>"
 ID_TABLE, VERSION = "podio::CollectionIDTable", "podio::version::Version"
 
+_BITS = {"Float": ("int", "f4", "i4"), "Double": ("Long64_t", "f8", "i8")}
 _RECORD_TYPES = ("unsigned int", "string", "bool", "unsigned int", "string", "string")
 STRUCTS = {
     "podio::root_utils::CollectionWriteInfo": Struct(
@@ -45,14 +48,16 @@ def parameter_branches(entries: list[dict[str, Parameters]]) -> list[Branch]:
     branches = []
     for kind, cpp_type in PARAMETER_KINDS.items():
         maps = [dict(sorted(entry.get(kind, {}).items())) for entry in entries]
-        branches += [
-            Branch(f"GP{kind}Keys", "vector<string>", values=[list(m) for m in maps]),
-            Branch(
-                f"GP{kind}Values",
-                f"vector<vector<{cpp_type}> >",
-                values=[list(m.values()) for m in maps],
-            ),
-        ]
+        values = Branch(f"GP{kind}Values", f"vector<vector<{cpp_type}> >")
+        values.values = [list(entry.values()) for entry in maps]
+        if kind in _BITS:  # JSON has no NaN or infinity
+            integer, real, bits = _BITS[kind]
+            values.parse_as = f"vector<vector<{integer}> >"
+            values.values = [
+                [np.array(v, real).view(bits).tolist() for v in e] for e in values.values
+            ]
+        keys = Branch(f"GP{kind}Keys", "vector<string>", values=[list(entry) for entry in maps])
+        branches += [keys, values]
     return branches
 
 

@@ -31,6 +31,8 @@ class ConvertingWriter(Writer):
             reconstructed = type_ in self.schema.datatypes and type_ != edm4hep.MC_PARTICLE
             wanted = reconstructed and name not in source.on_request
             wanted |= name in used or type_.startswith("podio::UserData")
+            if selection.asks_for(name, type_):
+                wanted |= type_ in self.schema.datatypes or type_.startswith("podio::Link")
             if wanted and selection.keeps(name, type_):
                 self.add(name, type_, empty.collections[name].is_subset, collection_id(name))
         for name, output in chain.outputs.items():
@@ -38,7 +40,7 @@ class ConvertingWriter(Writer):
                 self.add(name, output.type, output.subset, collection_id(name))
         self.notes.append(
             "Output    converted to current EDM4hep: the new collections and the reconstructed "
-            "objects behind them. Truth and all else stay in the input only."
+            "objects behind them. Truth stays in the input only, unless you keep it by name."
         )
 
     def stored_form(self, name: str, batch: Batch) -> Collection:

@@ -58,8 +58,8 @@ struct Table {
   Table(TFile* file, const char* table, Long64_t count) : output(file), name(table), entries(count) {}
   void drop(const char* branch) { dropped.push_back(branch); }
   void copy(const char* path, Long64_t start, Long64_t stop) { copied.push_back({path, start, stop}); }
-  void add(const char* branch, const char* type, const char* spool) {
-    auto* cls = TClass::GetClass(type);
+  void add(const char* branch, const char* type, const char* spool, const char* parseAs) {
+    auto* cls = TClass::GetClass(*parseAs ? parseAs : type);
     added.push_back({branch, type, cls, cls->New(), *spool ? fopen(spool, "rb") : nullptr});
   }
   void addValue(const char* json) { added.back().values.push_back(json); }

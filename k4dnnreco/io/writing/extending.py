@@ -94,36 +94,33 @@ class ExtendingWriter(Writer):
 
     def orders(self) -> Orders:
         source, book = self._source, self._source.book
-        paths = {
-            span.location: local_copy(span.location, self.staging.folder) for span in self._spans
-        }
         dropped = [
             branch
             for name in self._dropped
             for branch in (source.stored[name].branch, *source.stored[name].children.values())
         ]
-        copied = [(paths[location], start, stop) for location, start, stop in self._spans]
+        folder = self.staging.folder
+        copied = [
+            (local_copy(span.location, folder), span.start, span.stop) for span in self._spans
+        ]
         tables = {"events": TableOrder("events", self.n_events, copied, dropped, self.branches)}
         own = metadata.OWN_METADATA if source.is_old else "metadata"
-        parameters, others, types = [], {}, [branch.type for branch in self.branches]
-        for number, path in enumerate(paths.values()):
+        parameters, types = [], [branch.type for branch in self.branches]
+        others: dict[str, None] = {}
+        for number, (path, start, stop) in enumerate(copied):
             file = RootFile(path)
             for name in file.table_names:
                 table = file.table(name)
                 if name == "events" or (name == book.table and number):
                     continue
                 # The legacy `evt_metadata` has an entry for each event.
-                whole = [(path, 0, table.n_entries)]
-                parts = [s for s in copied if s[0] == path] if name == "evt_metadata" else whole
-                order = tables.setdefault(name, TableOrder(name, 0))
-                for part in parts:
-                    order.append(*part)
+                entries = (start, stop) if name == "evt_metadata" else (0, table.n_entries)
+                tables.setdefault(name, TableOrder(name, 0)).append(path, *entries)
                 if name == own:
                     parameters += metadata.read_parameters(table)
             if self._is_rntuple:
                 types += [t for name in file.table_names for t in file.table(name).types.values()]
-            if not number:
-                others[path] = [name for name in file.classes if name not in file.table_names]
+            others |= dict.fromkeys(name for name in file.classes if name not in file.table_names)
             file.close()
 
         parameters = parameters or [{}]
@@ -135,8 +132,8 @@ class ExtendingWriter(Writer):
         if book.table:
             tables[book.table].replace(self._bookkeeping(is_new_category))
             types += [branch.type for branch in tables[book.table].added]
-        code = declarations(types, self.schema.structs)
-        return Orders(self._is_rntuple, code, list(tables.values()), others)
+        code, paths = declarations(types, self.schema.structs), [path for path, _, _ in copied]
+        return Orders(self._is_rntuple, code, list(tables.values()), list(others), paths)
 
     def _bookkeeping(self, with_metadata_category: bool) -> list[Branch]:
         book = self._source.book

@@ -30,6 +30,7 @@ class Branch:
     type: str
     spool: str = ""
     values: list[Any] = field(default_factory=list)
+    parse_as: str = ""  #: another type with the same memory layout, which `values` are given in
 
 
 @dataclass
@@ -57,8 +58,9 @@ class Orders:
     is_rntuple: bool
     declarations: str
     tables: list[TableOrder]
-    #: Objects that are not tables, by the file that they come from.
-    others: dict[str, list[str]] = field(default_factory=dict)
+    #: Objects that are not categories, and the files that have them.
+    others: list[str] = field(default_factory=list)
+    others_from: list[str] = field(default_factory=list)
     update: bool = False  #: whether the tables go into an output that exists
 
 

@@ -17,6 +17,9 @@ def main(orders: Order, path: Path) -> None:
     ROOT.PyConfig.DisableRootLogon = ROOT.PyConfig.IgnoreCommandLineOptions = True
     ROOT.PyConfig.StartGUIThread = False
     ROOT.gSystem.Load("libROOTNTuple" if orders["is_rntuple"] else "libTree")
+    if orders["others"]:
+        ROOT.gSystem.Load("libHist")
+        ROOT.gSystem.Load("libTree")
     # On a Key4hep stack ROOT would load today's EDM4hep for the names in the file.
     ROOT.gInterpreter.SetClassAutoLoading(0)
     ROOT.gInterpreter.SetClassAutoparsing(0)
@@ -35,17 +38,41 @@ def main(orders: Order, path: Path) -> None:
         for part in order["copied"]:
             table.copy(*part)
         for branch in order["added"]:
-            table.add(branch["name"], branch["type"], branch["spool"])
+            table.add(branch["name"], branch["type"], branch["spool"], branch["parse_as"])
             for value in branch["values"]:
                 table.addValue(json.dumps(value, ensure_ascii=False))
         table.write()
-    for location, names in orders["others"].items():
-        for name in names:
-            source = ROOT.TFile(location)
-            output.WriteTObject(source.Get(name), name)
+    if names := orders["others"]:
+        sources = [ROOT.TFile(location) for location in orders["others_from"]]
+        ROOT.gInterpreter.SetClassAutoLoading(1)  # histograms and the like need their libraries
+        merge(names, sources, output)
     output.Close()
     if output.TestBit(ROOT.TFile.kWriteError):
         raise RuntimeError("ROOT could not finish the file")
+
+
+def merge(names: list[str], sources: list[Any], target: Any) -> None:
+    """As hadd does: add up what can be, such as FCC's `eventsProcessed`, else keep the first."""
+    for name in names:
+        first, *rest = (source.Get(name) for source in sources if source.GetKey(name))
+        others = ROOT.TList()
+        for other in rest:
+            others.Add(other)
+        target.cd()
+        if isinstance(first, ROOT.TDirectory):
+            folders = [first, *rest]
+            keys = (key.GetName() for folder in folders for key in folder.GetListOfKeys())
+            merge(list(dict.fromkeys(keys)), folders, target.mkdir(name))
+        elif isinstance(first, ROOT.TTree):
+            tree = first.CloneTree(-1, "fast")
+            tree.Merge(others, "fast")
+            tree.Write(name)
+        elif isinstance(first, ROOT.TObject):
+            if rest and hasattr(first, "Merge"):
+                first.Merge(others)
+            target.WriteTObject(first, name)
+        else:
+            raise RuntimeError(f"the input's {name} is of a kind that cannot be copied")
 
 
 if __name__ == "__main__":

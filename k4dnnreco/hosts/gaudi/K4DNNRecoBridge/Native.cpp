@@ -3,10 +3,16 @@
 
 #include "Buffers.h"
 
+#include <GaudiKernel/AppReturnCode.h>
+#include <GaudiKernel/ConcurrencyFlags.h>
 #include <GaudiKernel/IAlgManager.h>
 #include <GaudiKernel/IDataHandleHolder.h>
+#include <GaudiKernel/IEventProcessor.h>
 #include <k4FWCore/IMetadataSvc.h>
 
+#include <TError.h>
+
+#include <atomic>
 #include <set>
 
 namespace k4dnnreco {
@@ -142,6 +148,37 @@ namespace {
     Py_RETURN_NONE;
   }
 
+  /// podio carries on after ROOT has failed to read or write, so we listen to ROOT ourselves.
+  std::atomic<bool> inputOutputFailed = false;
+  ErrorHandlerFunc_t nextHandler = nullptr;
+
+  void noteError(int level, Bool_t abort, const char* location, const char* message) {
+    for (const auto* prefix : {"TBasket", "TBranch", "TBuffer", "TFile", "TKey", "TTree"}) {
+      if (level >= kError && location && std::string_view(location).starts_with(prefix)) {
+        inputOutputFailed = true;
+      }
+    }
+    nextHandler(level, abort, location, message);
+  }
+
+  PyObject* fault(Session& session, PyObject*) {
+    if (inputOutputFailed) {
+      return py::text("ROOT could not read or write a file: the input is damaged, or the disk is full");
+    }
+    return py::text(session.algorithm->msgSvc()->messageCount(MSG::FATAL) ? "another component has failed" : "");
+  }
+
+  PyObject* fail(Session& session, PyObject*) {
+    auto application = session.algorithm->serviceLocator()->as<IProperty>();
+    // Forced, since the end of the input may have set a code that passes for success.
+    Gaudi::setAppReturnCode(application, Gaudi::ReturnCode::AlgorithmFailure, /*force*/ true).ignore();
+    const bool isThreaded = Gaudi::Concurrency::ConcurrencyFlags::numThreads() > 0;
+    if (isThreaded) {
+      application.as<IEventProcessor>()->stopRun().ignore();
+    }
+    return PyBool_FromLong(isThreaded);
+  }
+
   PyObject* log(Session& session, PyObject* arguments) {
     int level;
     const char* text;
@@ -166,11 +203,16 @@ namespace {
                            method<depend>("depend"),
                            method<getParameter>("get_parameter"),
                            method<putParameter>("put_parameter"),
+                           method<fault>("fault"),
+                           method<fail>("fail"),
                            method<log>("log")};
 
 } // namespace
 
 py::Object makeNative(Session& session) {
+  if (!nextHandler) {
+    nextHandler = SetErrorHandler(noteError);
+  }
   auto native = py::own(PyModule_New("native"));
   const auto capsule = py::own(PyCapsule_New(&session, nullptr, nullptr));
   for (auto& definition : methods) {

@@ -32,6 +32,9 @@ public:
 
   StatusCode execute(const EventContext&) const override {
     const std::lock_guard alone(s_mutex); // before Python's lock, which a waiting thread must not hold
+    if (!m_adapter) { // after another's failure, the threaded loop finalises with events in flight
+      return StatusCode::FAILURE;
+    }
     return inPython([&] {
       EventStore store(eventSvc());
       const auto names = store.names() == m_names ? py::own(Py_NewRef(Py_None)) : py::list(store.names(), py::text);
@@ -44,6 +47,7 @@ public:
   }
 
   StatusCode finalize() override {
+    const std::lock_guard alone(s_mutex);
     return inPython([&] {
              const py::Object adapter(std::exchange(m_adapter, nullptr));
              return py::own(adapter ? PyObject_CallMethod(adapter.get(), "finalize", nullptr) : Py_NewRef(Py_True));
