@@ -6,6 +6,7 @@ usage: python benchmarks/standalone.py PEER.onnx FILE
 FILE is an IDEA sample of some ten thousand events. PEER.onnx is made by benchmarks/peer.py.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -38,13 +39,14 @@ def main(peer: Peer, sample: str, output: Path) -> None:
     job = (sys.executable, "-m", "k4dnnreco", "run", "reco.py", "--IOSvc.Output", output)
     single = [run(*job, "--IOSvc.Input", sample, "-n", 1).seconds for _ in range(REPEATS)]
     print(f"job of one event           {Figure.of(single):.2f} s")
-    physics = Figure.of(ours).mean * n_jets + Figure.of(clustering).mean * len(events)
+    os.environ["RESULTS"] = str(results := output.with_name("seconds"))
+    job = (sys.executable, Path(__file__).with_name("timed_run.py"), *job[4:])
     for copies in (1, 10):
         usage = run(*job, "--IOSvc.Input", *[sample] * copies)
         print(
             f"job of {copies * len(events):7} events      {usage.seconds:.1f} s, "
             f"{usage.megabytes:.0f} MB; reading, writing and start-up are "
-            f"{1 - copies * physics / usage.seconds:.0%} of it"
+            f"{1 - float(results.read_text()) / usage.seconds:.0%} of it"
         )
 
 

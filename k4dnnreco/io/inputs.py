@@ -66,7 +66,9 @@ def batches(first: Source, spans: list[Span], size: int = 0) -> Iterator[Batch]:
     """Each batch is valid until the next is asked for. `size` 0 follows the size of the events."""
     for span in spans:
         with opened(span.location, first) as source:
-            yield from read_span(source, span, size)
+            for batch in read_span(source, span, size):
+                yield batch
+                batch.collections = {}  # they refer back to it, which would keep them in memory
 
 
 def read_span(source: Source, span: Span, size: int = 0) -> Iterator[Batch]:
