@@ -88,7 +88,7 @@ def _read(path: Path) -> Detector:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if (version := table.pop("format_version", None)) != FORMAT_VERSION:
             raise ValueError(
-                f"format_version is {version}, and this k4dnnreco reads {FORMAT_VERSION}"
+                f"format_version is {version!r}, and this k4dnnreco reads {FORMAT_VERSION}"
             )
         detector: Detector = _typed(table, Detector, "the file")
         if detector.beam_spot and not min(detector.beam_spot.size) > 0:

@@ -78,7 +78,7 @@ class Generator:
         }
         self.folder.mkdir(parents=True, exist_ok=True)
         record = self.folder / "sample.json"
-        if not record.exists():
+        if not record.exists() or not any(self.folder.glob("*.root")):
             record.write_text(json.dumps(settings, indent=2) + "\n")
         earlier = json.loads(record.read_text())
         if changed := [key for key in settings if earlier.get(key) != settings[key]]:
