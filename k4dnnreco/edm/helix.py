@@ -33,9 +33,10 @@ class Helices:
 
     @classmethod
     def of(cls, tracks: Objects) -> "Helices":
-        """Each track's first state, unless that is a later one and another is at the IP."""
-        states = tracks.first("trackStates")
-        if np.count_nonzero(states["location"] > AT_IP):
+        """Each track's state at the interaction point, or its first state if it has none there."""
+        if not np.count_nonzero(tracks["trackStates_end"] > tracks["trackStates_begin"] + 1):
+            states = tracks.first("trackStates")  # quicker, where there is no choice
+        else:
             every = tracks.related("trackStates")
             begin, end = every.offsets[:-1], every.offsets[1:]
             chosen = np.where(end > begin, begin, -1)

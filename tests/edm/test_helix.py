@@ -5,7 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from k4dnnreco import read
-from k4dnnreco.edm.helix import Helices, path_length, perigee
+from k4dnnreco.edm import Batch, create
+from k4dnnreco.edm.create import with_lists
+from k4dnnreco.edm.edm4hep import TRACK
+from k4dnnreco.edm.helix import D0, Helices, path_length, perigee
+from k4dnnreco.edm.ragged import offsets_of
 
 curvature = st.floats(1e-5, 3e-3) | st.floats(-3e-3, -1e-5)
 near = st.floats(-20, 20)
@@ -47,3 +51,19 @@ def test_the_convention_is_that_of_real_tracks(shared):
     helices[:, 2] *= -1
     wrong = [abs(perigee(helix, *hit)[0]) for helix, hit in zip(helices, hits, strict=True)]
     assert np.median(wrong) > 0.02
+
+
+def test_the_state_at_the_ip_is_chosen_whatever_else_is_in_the_batch():
+    def chosen(*tracks):
+        locations = np.concatenate(tracks)
+        members = ("phi", "omega", "Z0", "tanLambda", *(f"referencePoint.{a}" for a in "xyz"))
+        states = dict.fromkeys(members, np.zeros(len(locations)))
+        states |= {"location": locations, "D0": locations * 1.0}
+        states["covMatrix.values"] = np.zeros((len(locations), 21))
+        lists = offsets_of(np.array([len(track) for track in tracks]))
+        empty = create(TRACK, np.array([0, len(tracks)]), {})
+        batch = Batch(1, {"Tracks": with_lists(empty, "trackStates", "", lists, states)})
+        return Helices.of(batch["Tracks"]).values[:, D0].tolist()
+
+    assert chosen([0, 1]) == [1]
+    assert chosen([0, 1], [2, 1], [3, 4]) == [1, 1, 3]
