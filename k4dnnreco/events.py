@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """The interface for notebooks: read, apply, and get arrays."""
 
-import os
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -70,7 +69,7 @@ class Events:
 
         A ParticleID's named parameters are fields of its record.
         """
-        names = [] if relations else self.context.metadata.get(f"{collection}__ParameterNames", [])
+        names = [] if relations else self.context.collection_metadata(collection, "ParameterNames")
         pieces = []
         for batch in self.batches:
             levels = [batch[collection]]
@@ -106,7 +105,7 @@ def read(
     files: Location | Sequence[Location], first: int = 0, n: int | None = None, detector: str = ""
 ) -> Events:
     """`n` events from the `first` on, of paths, globs or URLs. `detector` is a name or a file."""
-    locations = expand([files] if isinstance(files, str | os.PathLike) else files)
+    locations = expand(files)
     if not locations or first < 0 or (n or 0) < 0:
         raise RecoError("read() needs a file, and neither first nor n can be negative")
     source = open_first(locations)
@@ -123,7 +122,7 @@ def read(
     )
 
 
-def _records(objects: Objects, parameter_names: Sequence[str]) -> ak.Array:
+def _records(objects: Objects, parameter_names: Sequence[str] | None) -> ak.Array:
     members = objects.parts[0].collection.columns
     columns: dict[str, Any] = {member: objects[member] for member in members}
     if parameter_names:

@@ -29,8 +29,7 @@ class Job:
         # Hosts apply flags after the options file has run, so the few that it needs are read here.
         parser = Parser()
         add_file_flags(parser)
-        patterns = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        defaults = argparse.Namespace(inputs=patterns, output=os.fspath(output), detector=detector)
+        defaults = argparse.Namespace(inputs=inputs, output=os.fspath(output), detector=detector)
         flags, _ = parser.parse_known_args(self._host.arguments, defaults)
         locations = expand(flags.inputs)
         first = open_first(locations) if locations else None

@@ -67,7 +67,7 @@ _DATATYPES = {
         many="::MCParticle parents; ::MCParticle daughters",
     ),
     "CalorimeterHit": _type(
-        "uint64_t cellID; float energy; float energyError; float time; ::Vector3f position;int type"
+        "uint64_t cellID; float energy; float energyError; float time;::Vector3f position; int type"
     ),
     "TrackerHit3D": _type(f"{_HIT}; ::Vector3d position; ::CovMatrix3f covMatrix"),
     "TrackerHitPlane": _type(

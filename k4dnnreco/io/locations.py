@@ -16,10 +16,10 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
-def expand(patterns: Iterable[Location]) -> list[str]:
+def expand(patterns: Location | Iterable[Location]) -> list[str]:
     """Paths and URLs in the order given, with the matches of each glob sorted by name."""
     locations = []
-    for given in patterns:
+    for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
         pattern = os.path.expanduser(os.fspath(given).removeprefix("file://"))
         if is_url(pattern) and "*" in pattern:
             try:

@@ -142,9 +142,10 @@ class Adapter:
 
     @_reported
     def finalize(self) -> None:
-        if not shared.failed:
-            self._check_job()
-        if self._products and not shared.failed:
+        if shared.failed:
+            return
+        self._check_job()
+        if self._products:
             algorithm = self._products.algorithm
             algorithm.finalize()
             if text := counts_text(algorithm):

@@ -74,8 +74,7 @@ def _run(plan: Plan, service: Any, event_loop: Callable[[], int]) -> int:
         ApplicationMgr().StopOnSignal = False
         shared.interruption = _watch_signals()
     skip = service.getProp("FirstEventEntry")
-    plan_spans(source, plan.inputs, 0, sys.maxsize, bool(plan.detector))
-    plan_spans(source, plan.inputs, skip, 1, True)
+    plan_spans(source, plan.inputs, skip, sys.maxsize, bool(plan.detector))  # for its checks
     selection = Selection(service.getProp("outputCommands"))
     with Staging(plan.output, plan.inputs) as staging:
         if plan.write_events:

@@ -110,9 +110,9 @@ class ExtendingWriter(Writer):
         for number, (path, start, stop) in enumerate(copied):
             file = RootFile(path)
             for name in file.table_names:
-                table = file.table(name)
                 if name == "events" or (name == book.table and number):
                     continue
+                table = file.table(name)
                 # The legacy `evt_metadata` has an entry for each event.
                 entries = (start, stop) if name == "evt_metadata" else (0, table.n_entries)
                 tables.setdefault(name, TableOrder(name, 0)).append(path, *entries)

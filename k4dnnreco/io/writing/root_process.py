@@ -16,10 +16,11 @@ COMPRESSION = 101  # zlib, as podio writes
 def main(orders: Order, path: Path) -> None:
     ROOT.PyConfig.DisableRootLogon = ROOT.PyConfig.IgnoreCommandLineOptions = True
     ROOT.PyConfig.StartGUIThread = False
-    ROOT.gSystem.Load("libROOTNTuple" if orders["is_rntuple"] else "libTree")
+    ROOT.gSystem.Load("libTree")
+    if orders["is_rntuple"]:
+        ROOT.gSystem.Load("libROOTNTuple")
     if orders["others"]:
         ROOT.gSystem.Load("libHist")
-        ROOT.gSystem.Load("libTree")
     # On a Key4hep stack ROOT would load today's EDM4hep for the names in the file.
     ROOT.gInterpreter.SetClassAutoLoading(0)
     ROOT.gInterpreter.SetClassAutoparsing(0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from k4dnnreco.chain import Chain
 from k4dnnreco.edm import Batch, Collection
-from k4dnnreco.edm.buffers import DATA, SUBSET, Buffer, pack
+from k4dnnreco.edm.buffers import DATA, SUBSET, Buffer, Layout, pack
 from k4dnnreco.edm.collection import REFERENCES
 from k4dnnreco.edm.ragged import lengths
 from k4dnnreco.edm.schema import Schema
@@ -26,6 +26,7 @@ class Writer(ABC):
         self.chain, self.staging, self.schema, self.numbered = chain, staging, schema, numbered
         self.n_events = 0
         self.records: dict[str, Record] = {}  #: of the collections that are spooled
+        self._layouts: dict[str, Layout] = {}
         self._branches: dict[str, dict[str, Branch]] = {}
 
     def add(self, name: str, type_: str, is_subset: bool, number: int) -> None:
@@ -38,6 +39,7 @@ class Writer(ABC):
                 items[child] = branch_name(name, child, place, self.numbered, True), REFERENCES
             for place, (child, item) in enumerate(datatype.vectors.items()):
                 items[child] = branch_name(name, child, place, self.numbered, False), item
+        self._layouts[name] = SUBSET if is_subset else self.schema.layout(type_)
         self._branches[name] = {}
         for child, (branch, item) in items.items():
             spool = self.staging.folder / f"{len(self._branches)}-{len(self._branches[name])}"
@@ -47,8 +49,7 @@ class Writer(ABC):
         self.records[name] = Record(number, type_, is_subset, datatype.version, name, storage)
 
     def write(self, batch: Batch) -> None:
-        for name, record in self.records.items():
-            layout = SUBSET if record.isSubset else self.schema.layout(record.dataType)
+        for name, layout in self._layouts.items():
             for child, buffer in pack(self.stored_form(name, batch), layout).items():
                 _append(self._branches[name][child].spool, buffer)
         self.n_events += batch.n_events
