@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from k4dnnreco.algorithm import Algorithm as Algorithm
+    from k4dnnreco.dis.kinematics import DISKinematics as DISKinematics
+    from k4dnnreco.dis.ntuple import DISDump as DISDump
     from k4dnnreco.errors import RecoError as RecoError
     from k4dnnreco.events import read as read
     from k4dnnreco.jets.clustering import JetClustering as JetClustering
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that a command loads only the libraries that it needs.
 _MODULES = {
     "Algorithm": "algorithm",
+    "DISDump": "dis.ntuple",
+    "DISKinematics": "dis.kinematics",
     "Input": "properties",
     "JetClustering": "jets.clustering",
     "JetDump": "jets.ntuple",

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -93,8 +93,13 @@ class Algorithm:
 
     @property
     def outputs(self) -> dict[str, Output]:
-        declared = self.properties().items()
-        return {str(getattr(self, key)): p for key, p in declared if isinstance(p, Output)}
+        return {str(name): declared for name, declared in self.declared_outputs()}
+
+    def declared_outputs(self) -> Iterator[tuple[str, Output]]:
+        """Each output's name and kind. Override it where these depend on the job."""
+        for key, declared in self.properties().items():
+            if isinstance(declared, Output):
+                yield getattr(self, key), declared
 
     def prepare(self, context: Context) -> dict[str, list[Any]]:
         """Check the configuration, initialise, and add the outputs to `context`.
@@ -112,15 +117,13 @@ class Algorithm:
         self.metadata = {name: {} for name in self.outputs}
         self.initialize(context)
         metadata: dict[str, list[Any]] = {}
-        for key, declared in self.properties().items():
-            if isinstance(declared, Output):
-                name = self._claim(key, declared, context)
-                own = {"k4dnnreco": [self.record(context)]}
-                if declared.type == PARTICLE_ID and not declared.subset:
-                    own |= self._pid_metadata(name, declared, context, metadata)
-                metadata |= {
-                    f"{name}__{k}": list(v) for k, v in (own | self.metadata[name]).items()
-                }
+        for name, declared in self.declared_outputs():
+            self._claim(str(name), declared, context)
+            own = {"k4dnnreco": [self.record(context)]}
+            if declared.type == PARTICLE_ID and not declared.subset:
+                own |= self._pid_metadata(name, declared, context, metadata)
+            own |= self.metadata.get(name, {})
+            metadata |= {f"{name}__{key}": list(values) for key, values in own.items()}
         context.metadata |= metadata
         return metadata
 
@@ -161,8 +164,8 @@ class Algorithm:
             raise RecoError(f"{flag}: {cause}. {suggest(name, fitting)}")
         return name
 
-    def _claim(self, key: str, declared: Output, context: Context) -> str:
-        name, flag = str(getattr(self, key)), f"{self.name}.{key}"
+    def _claim(self, name: str, declared: Output, context: Context) -> None:
+        flag = f"{self.name}.{declared.name}"
         if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
             raise RecoError(f"{flag} must be a letter, then letters, digits and _, not {name!r}")
         if name in context.types:
@@ -170,7 +173,6 @@ class Algorithm:
         context.types[name] = declared.type
         if declared.role:
             context.roles[declared.role] = name
-        return name
 
     def _pid_metadata(
         self, name: str, declared: Output, context: Context, pending: dict[str, list[Any]]

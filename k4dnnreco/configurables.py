@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """Our algorithms as Gaudi configurables, for a steering file that has no Job."""
 
+from k4dnnreco.dis import kinematics
 from k4dnnreco.hosts.gaudi.configurable import configurable
 from k4dnnreco.hosts.gaudi.shared import shared
 from k4dnnreco.jets import clustering, tagger
 
-__all__ = ["JetClustering", "ParTTagger", "configurable", "set_detector"]
+__all__ = ["DISKinematics", "JetClustering", "ParTTagger", "configurable", "set_detector"]
 
+DISKinematics = configurable(kinematics.DISKinematics)
 JetClustering = configurable(clustering.JetClustering)
 ParTTagger = configurable(tagger.ParTTagger)
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The properties of algorithms. Each is a `--Name.Property` flag under either host."""
 
+import copy
 import math
 import numbers
 import os
@@ -107,6 +108,12 @@ class Output(Property[str]):
 
     def value(self, algorithm: "Algorithm") -> Any:
         return OutputName(super().value(algorithm), algorithm, self.name)
+
+    def like(self, **changes: Any) -> Self:
+        """A copy with another `type` or other `parameters`, for `Algorithm.declared_outputs`."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
 
 class OutputName(str):

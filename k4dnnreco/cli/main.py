@@ -13,12 +13,19 @@ from k4dnnreco.errors import RecoError, report, suggest
 COMMANDS = {
     "run": ("cli.run", "run an options file, such as reco.py, without Key4hep"),
     "inspect": ("cli.inspect", "show what a file holds, its detector, and what would run on it"),
+    "report": ("cli.report", "measure the performance on simulated events, as HTML and JSON"),
     "demo": ("cli.demo", "tag the jets of a small bundled sample"),
-    "generate": ("training.samples.command", "generate samples with Pythia 8 and Delphes"),
+    "generate": ("training.samples.command", "generate ZH samples with Pythia 8 and Delphes"),
+    "generate-dis": ("training.samples.dis_command", "generate radiative DIS samples"),
     "train-jets": ("training.jets.command", "train a jet tagger on dumped ntuples"),
     "evaluate-jets": ("training.jets.evaluate", "measure a jet tagger on dumped ntuples"),
+    "train-dis": ("training.dis.command", "train a DIS network on dumped ntuples"),
+    "study-dis": ("training.dis.studies", "repeat one of the DIS paper's studies"),
 }
-TRAINING_LIBRARIES = ("torch", "onnx", "onnxscript")
+#: The extra that brings each library.
+EXTRAS = dict.fromkeys(("torch", "onnx", "onnxscript"), "train") | dict.fromkeys(
+    ("keras", "tensorflow", "tf2onnx", "pythia8mc"), "train-dis"
+)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -45,9 +52,9 @@ def main(argv: list[str] | None = None) -> int:
         report(str(error))
         return 1
     except ModuleNotFoundError as error:
-        if error.name not in TRAINING_LIBRARIES:
+        if error.name not in EXTRAS:
             raise
-        report(f"{command} needs {error.name}: install k4dnnreco with its extra [train]")
+        report(f"{command} needs {error.name}: install k4dnnreco with its extra [{EXTRAS[error.name]}]")
         return 1
     except KeyboardInterrupt:
         report("interrupted")

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Detectors as data: one TOML file each, and how to tell which one made a file."""
 
-from k4dnnreco.detectors.description import Detector, known_detectors, load_detector
+from k4dnnreco.detectors.description import Beams, Detector, known_detectors, load_detector
 from k4dnnreco.detectors.identify import identify
 
-__all__ = ["Detector", "identify", "known_detectors", "load_detector"]
+__all__ = ["Beams", "Detector", "identify", "known_detectors", "load_detector"]

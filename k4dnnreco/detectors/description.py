@@ -41,6 +41,16 @@ class BeamSpot:
 
 
 @dataclass(frozen=True)
+class Beams:
+    """Of an ep collider. The energies are those that a generator's smeared beams stand for."""
+
+    lepton: typing.Literal["e-", "e+"] | None = None
+    crossing_angle: float | None = None  #: radians, of the hadron beam towards +x
+    lepton_energies: tuple[float, ...] = ()  #: GeV
+    hadron_energies: tuple[float, ...] = ()  #: GeV a nucleon
+
+
+@dataclass(frozen=True)
 class Units:
     """Factors from stored values to ns and 1/mm."""
 
@@ -56,6 +66,7 @@ class Detector:
     #: Whether a track's last hit and a cluster's first hit give the time at the calorimeter.
     time_of_flight: bool = False
     beam_spot: BeamSpot | None = None
+    beams: Beams = Beams()
     collections: Collections = Collections()
     units: Units = Units()
     signature: Signature = Signature()

@@ -10,8 +10,8 @@ import numpy as np
 from k4dnnreco.detectors.description import Detector, known_detectors
 from k4dnnreco.edm import Batch
 from k4dnnreco.edm.collection import VALUE
+from k4dnnreco.edm.helix import GEV_PER_TESLA_MM
 
-GEV_PER_TESLA_MM = 2.99792458e-4
 DELPHES_TRACKS, DELPHES_PARTICLES, DELPHES_FIELD = (
     "EFlowTrack",
     "ReconstructedParticles",
@@ -37,11 +37,15 @@ def identify(collections: Iterable[str], name: str, samples: Iterable[Batch]) ->
             if any(fnmatchcase(name, pattern) for pattern in detector.signature.names):
                 return detector
     present = set(collections)
-    delphes = _measure(samples) if {DELPHES_TRACKS, DELPHES_PARTICLES} <= present else None
+    if {DELPHES_TRACKS, DELPHES_PARTICLES} <= present:
+        seen = _measure(samples)
+        fits = [(_fit(seen, detector), detector) for detector in known_detectors().values()]
+        best = max(fit for fit, _ in fits)
+        # Two cards may share their endcaps, so that only some tracks tell them apart.
+        if best > 0.5 and len(chosen := [d for fit, d in fits if fit == best]) == 1:
+            return chosen[0]
     for detector in known_detectors().values():
         signature = detector.signature
-        if signature.delphes_calorimeter and delphes and _fits(delphes, detector):
-            return detector
         if signature.collections and present.issuperset(signature.collections) and not name:
             return detector
     return None
@@ -64,17 +68,16 @@ def _measure(samples: Iterable[Batch]) -> _Delphes:
     return _Delphes(field, None)
 
 
-def _fits(seen: _Delphes, detector: Detector) -> bool:
-    """Whether all that can be seen agrees with the detector, and something can be seen."""
-    agrees = []
+def _fit(seen: _Delphes, detector: Detector) -> float:
+    """The share of tracks that end on the detector's calorimeter, or 0 for another field."""
+    if not (size := detector.signature.delphes_calorimeter):
+        return 0.0
     if seen.field is not None and detector.field is not None:
-        agrees.append(abs(seen.field - detector.field) < 0.02 * abs(detector.field))
-    if seen.calorimeter_entries is not None and detector.signature.delphes_calorimeter:
-        (r, z), (radius, half_length) = (
-            seen.calorimeter_entries,
-            detector.signature.delphes_calorimeter,
-        )
-        agrees.append(
-            bool(np.mean(np.abs(np.maximum(r / radius, z / half_length) - 1) < 1e-3) > 0.5)
-        )
-    return bool(agrees) and all(agrees)
+        if abs(seen.field - detector.field) >= 0.02 * abs(detector.field):
+            return 0.0
+        if seen.calorimeter_entries is None:
+            return 1.0
+    if seen.calorimeter_entries is None:
+        return 0.0
+    (r, z), (radius, half_length) = seen.calorimeter_entries, size
+    return float(np.mean(np.abs(np.maximum(r / radius, z / half_length) - 1) < 1e-3))

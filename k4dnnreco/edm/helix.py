@@ -15,6 +15,8 @@ from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.edm4hep import AT_IP
 from k4dnnreco.edm.ragged import Array, owners
 
+GEV_PER_TESLA_MM = 2.99792458e-4  #: pT over the field and the radius
+
 # The columns of a helix array: five parameters, the reference point, then covariances.
 D0, PHI, OMEGA, Z0, TAN_LAMBDA, X, Y, Z = range(8)
 VAR_D0, COV_D0_PHI, VAR_PHI, VAR_OMEGA, COV_D0_Z0, VAR_Z0, COV_Z0_TAN, VAR_TAN = range(8, 16)

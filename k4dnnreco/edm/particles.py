@@ -11,6 +11,7 @@ from k4dnnreco.edm.ragged import Array, lengths, offsets_of, ranges
 from k4dnnreco.errors import RecoError
 
 ELECTRON_MASS, MUON_MASS, PION_MASS = 0.0005109989461, 0.1056583745, 0.13957039  # GeV
+PROTON_MASS, NEUTRON_MASS = 0.93827209, 0.93956542
 LARGEST = 1e12  #: GeV; beyond this a particle counts as non-finite, since its squares overflow
 DEEPEST = 10  #: levels of composite particles
 CHARGED_HADRON, ELECTRON, MUON, NEUTRAL_HADRON, PHOTON = range(5)
@@ -45,6 +46,12 @@ class Kinematics:
         for lepton, code, lepton_mass in ((ELECTRON, 11, ELECTRON_MASS), (MUON, 13, MUON_MASS)):
             kind[(pdg == code) | (unnamed & (np.abs(mass - lepton_mass) < 1e-4))] = lepton
         return cls(p4, charge, kind, np.abs(p4).sum(axis=1) + np.abs(charge) < LARGEST)
+
+
+def minkowski(a: Array, b: Array) -> Array:
+    """The product of four-vectors."""
+    product: Array = a[..., 3] * b[..., 3] - (a[..., :3] * b[..., :3]).sum(axis=-1)
+    return product
 
 
 def constituents(jets: Objects) -> Objects:

@@ -34,6 +34,13 @@ def ranges(begin: Array, counts: Array) -> Array:
     return numbers
 
 
+def first_of_each(mask: Array, offsets: Array) -> Array:
+    """The place of each list's first item where `mask` is true, or -1."""
+    places = np.append(np.flatnonzero(mask), len(mask))
+    first = places[places.searchsorted(offsets[:-1])]
+    return np.where(first < offsets[1:], first, -1)
+
+
 def sums(values: Array, offsets: Array) -> Array:
     """The sum of each list in double precision, which is 0 for an empty one."""
     return np.bincount(owners(offsets), values, len(offsets) - 1).astype(np.float64)

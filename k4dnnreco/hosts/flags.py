@@ -2,6 +2,7 @@
 """The flags of `k4dnnreco run`. They are spelt as those of `k4run`."""
 
 import argparse
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -34,6 +35,13 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be at least 1, not {text}")
     return int(text)
+
+
+def above_zero(text: str) -> float:
+    """A flag's type."""
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be above 0, not {text}")
+    return float(text)
 
 
 def add_file_flags(parser: Parser) -> Any:

@@ -23,6 +23,7 @@ from k4dnnreco.io.source import Source
 
 PARTICLES, TRACKS = "ReconstructedParticles", "EFlowTrack"
 TOWERS = ("EFlowPhoton", "EFlowNeutralHadron")
+ALL_TOWERS = "Tower"  #: before energy flow; k4SimDelphes does not store them
 LEPTONS = {"Electron": ELECTRON_MASS, "Muon": MUON_MASS}
 
 # The helix parameters in EDM4hep's order, and the factor that turns each into EDM4hep's.
@@ -65,6 +66,8 @@ class DelphesSource(Source):
         for name, kind in branches.items():
             if name in TOWERS:
                 makers[name] = (edm4hep.CLUSTER, partial(c.clusters, name=name))
+            elif name == ALL_TOWERS:
+                makers[name] = (edm4hep.CLUSTER, c.towers)
             elif name in LEPTONS:
                 makers[name] = (edm4hep.PARTICLE, partial(c.leptons, name=name))
             elif kind == "Jet" and "Gen" not in name:
@@ -77,7 +80,7 @@ class DelphesSource(Source):
 
     @property
     def on_request(self) -> set[str]:
-        return {name for name, kind in self.events.types.items() if kind == "Jet"}
+        return {name for name, kind in self.events.types.items() if kind == "Jet"} | {ALL_TOWERS}
 
     def collection(self, name: str, start: int, stop: int, batch: Batch) -> Collection:
         branches = self._read.setdefault(batch, {})
@@ -181,6 +184,18 @@ class _Converter:
         hits = self.batch["CalorimeterHits"].take(places, np.arange(len(places) + 1))
         columns = {"energy": self.leaf(name, "E")}
         return create(edm4hep.CLUSTER, self.branch(name).offsets, columns, many={"hits": hits})
+
+    def towers(self) -> Collection:
+        """Clusters whose subdetector energies are the ECAL's and the HCAL's."""
+        eta, phi, x, y, z = (self.leaf(ALL_TOWERS, n) for n in ("Eta", "Phi", "X", "Y", "Z"))
+        # Delphes before 3.5 stores no position, so its towers get their direction alone.
+        radius = np.maximum(np.sqrt(x**2 + y**2 + z**2), 1) / np.cosh(eta)
+        position = (radius * np.cos(phi), radius * np.sin(phi), radius * np.sinh(eta))
+        columns = {f"position.{axis}": part for axis, part in zip("xyz", position, strict=True)}
+        columns["energy"] = self.leaf(ALL_TOWERS, "E")
+        shares = np.stack([self.leaf(ALL_TOWERS, name) for name in ("Eem", "Ehad")], axis=1)
+        offsets = self.branch(ALL_TOWERS).offsets
+        return create(edm4hep.CLUSTER, offsets, columns, vectors={"subdetectorEnergies": shares})
 
     def particles(self) -> Collection:
         """Tracks, then photons, then neutral hadrons. Neither the true species nor mass is read."""

@@ -15,6 +15,7 @@ _USUAL = {
     "particles": ("ReconstructedParticles", "PandoraPFOs"),
     "jets": ("DurhamJets",),
     "vertex": ("PrimaryVertices", "PrimaryVertex"),
+    "towers": ("Tower",),
     "truth": ("MCParticles", "Particle"),
 }
 _ONLY = {"particles": PARTICLE, "truth": MC_PARTICLE}  # else the only one of its type

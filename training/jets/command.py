@@ -3,7 +3,6 @@
 
 import math
 import os
-import subprocess
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from k4dnnreco import __version__
 from k4dnnreco.hosts.flags import Parser, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
@@ -19,11 +17,11 @@ from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.jets.metrics import acceptances
 from k4dnnreco.jets.tagger import TASK
-from k4dnnreco.models import CARD_VERSION
 from k4dnnreco.training.jets.data import Jets
 from k4dnnreco.training.jets.export import export
 from k4dnnreco.training.jets.network import Shape
 from k4dnnreco.training.jets.trainer import Settings, Trainer
+from k4dnnreco.training.provenance import card_head
 
 
 def main(argv: list[str]) -> None:
@@ -70,17 +68,7 @@ def main(argv: list[str]) -> None:
 def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
     jets, held_out = trainer.jets, trainer.validation
     low, high = np.quantile(jets.energy, (0.001, 0.999))
-    commit = subprocess.run(
-        "git ls-files --error-unmatch command.py >/dev/null && git describe --always --dirty",
-        shell=True,
-        cwd=Path(__file__).parent,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    return {
-        "format_version": CARD_VERSION,
-        "task": TASK,
+    return card_head(TASK) | {
         "features": NAMES,
         "classes": list(CLASSES),
         "detectors": sorted({source["detector"] for source in jets.sources}),
@@ -88,8 +76,6 @@ def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
         "samples": samples,
         "ntuples": jets.sources,
         "training": asdict(trainer.settings) | {"jets": len(trainer.training)},
-        "version": __version__,
-        "commit": commit.stdout.strip() or None,
         "validation": list(
             map(str, acceptances(trainer.predict(held_out), jets.classes[held_out]))
         ),

@@ -5,8 +5,17 @@ import os
 from pathlib import Path
 
 from k4dnnreco.hosts.flags import Parser, positive
-from k4dnnreco.training.samples.cards import DECAYS
-from k4dnnreco.training.samples.generate import Generator
+from k4dnnreco.training.samples.higgs import DECAYS, HiggsSample
+
+
+def add_sample_flags(parser: Parser, program: str, chunk_events: int) -> None:
+    add = parser.add_argument
+    add("folder", type=Path)
+    add("--events", type=positive, required=True, help="of each process")
+    add("--seed", type=int, required=True, help="samples with different seeds are independent")
+    add("--workers", type=positive, default=len(os.sched_getaffinity(0)), help="[one a core]")
+    add("--chunk-events", type=positive, default=chunk_events, help="in each file [%(default)s]")
+    add("--delphes", default=program, help="the program [%(default)s]")
 
 
 def main(argv: list[str]) -> None:
@@ -15,19 +24,14 @@ def main(argv: list[str]) -> None:
         description="Generate ZH -> nunu + jets at 240 GeV. Run it again to resume or to extend.",
         add_help=True,
     )
+    add_sample_flags(parser, "DelphesPythia8", 1000)
     add = parser.add_argument
-    add("folder", type=Path)
     add("--card", type=Path, required=True, help="such as Delphes' cards/delphes_card_IDEA.tcl")
-    add("--events", type=positive, required=True, help="for each decay")
-    add("--seed", type=int, required=True, help="samples with different seeds are independent")
     add(
         "--decays", nargs="+", choices=DECAYS, default=list(DECAYS), help="of the Higgs boson [all]"
     )
-    add("--workers", type=positive, default=len(os.sched_getaffinity(0)), help="[one a core]")
-    add("--chunk-events", type=positive, default=1000, help="in each file [%(default)s]")
-    add("--delphes", default=Generator.program, help="the program [%(default)s]")
     flags = parser.parse_args(argv)
-    generator = Generator(flags.folder, flags.card, flags.seed, flags.delphes)
+    sample = HiggsSample(flags.folder, flags.card, flags.seed, flags.delphes)
     decays = list(dict.fromkeys(flags.decays))
-    files = generator.run(decays, flags.events, flags.chunk_events, flags.workers)
+    files = sample.run(decays, flags.events, flags.chunk_events, flags.workers)
     print(f"{flags.folder} holds {flags.events} events of each decay, in {len(files)} files")

@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The Pythia settings and the Delphes card of one chunk of ZH events."""
+"""Samples of e+e- -> Z(nunu) H at 240 GeV, from Pythia 8 inside Delphes."""
 
 from pathlib import Path
+
+from k4dnnreco.training.samples.checks import check_impact_parameters
+from k4dnnreco.training.samples.chunks import OUTPUT, Chunk, Sample
+
+PROBE_EVENTS = 200  # enough b events to tell a faulty Delphes from a sound one
 
 #: The Higgs decay of each sample, as the PDG codes of its two daughters.
 DECAYS = {
@@ -56,12 +61,18 @@ set TreeWriter::Branch $branches
 """
 
 
-def pythia_settings(decay: str, events: int, seed: int) -> str:
-    """e+e- -> Z(nunu) H(`decay`) at 240 GeV, with FCC-ee's beam spot."""
-    first, second = DECAYS[decay]
-    return _PYTHIA.format(events=events, seed=seed, first=first, second=second)
+class HiggsSample(Sample):
+    """A process is a decay of the Higgs boson. The beam spot is FCC-ee's."""
 
+    def path(self, chunk: Chunk) -> Path:
+        return self.folder / f"nunuH{chunk.process}_{chunk.index:04d}.root"
 
-def delphes_card(detector: Path, seed: int) -> str:
-    """A card that runs the `detector` card with its own seed and a smaller output."""
-    return detector.read_text() + "\n" + _DELPHES.format(seed=seed)
+    def prepare(self, chunk: Chunk, seed: int, scratch: Path) -> list[str]:
+        first, second = DECAYS[chunk.process]
+        settings = _PYTHIA.format(events=chunk.events, seed=seed, first=first, second=second)
+        (scratch / "zh.cmnd").write_text(settings)
+        (scratch / "card.tcl").write_text(self.card.read_text() + "\n" + _DELPHES.format(seed=seed))
+        return ["card.tcl", "zh.cmnd", OUTPUT]
+
+    def check(self, scratch: Path) -> None:
+        check_impact_parameters(self.simulate(Chunk("bb", -1, PROBE_EVENTS), scratch))

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The nominal beams of each event: as given, else as the generator recorded, else the detector's."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from k4dnnreco import detectors
+from k4dnnreco.edm import Objects
+from k4dnnreco.edm.particles import NEUTRON_MASS, PROTON_MASS
+from k4dnnreco.edm.ragged import Array, first_of_each
+from k4dnnreco.errors import RecoError
+
+LEPTONS = {"e-": 11, "e+": -11}
+NUCLEONS = {"p": PROTON_MASS, "n": NEUTRON_MASS}
+BEAM, NEUTRON, NUCLEI = 4, 2112, 1_000_000_000  #: a generator status, and PDG codes
+ATOMIC_MASS_UNIT = 0.93149
+# About five times the EIC's spread in energy and in angle.
+ENERGY_TOLERANCE, ANGLE_TOLERANCE = 0.006, 0.002
+
+
+class Beams(NamedTuple):
+    """A value for each event, in the laboratory. The hadron's are for one nucleon."""
+
+    lepton_energy: Array
+    hadron_energy: Array
+    crossing_angle: Array
+    lepton: Array  #: PDG code
+    nucleon_mass: Array
+
+
+class Recorded(NamedTuple):
+    """The generator's two beam particles. They are not `present` in an event that lacks them."""
+
+    lepton: Objects
+    hadron: Objects
+
+    @classmethod
+    def of(cls, truth: Objects) -> "Recorded":
+        beams = truth.where(truth["generatorStatus"] == BEAM)
+        code, each = np.abs(beams["PDG"]), np.arange(len(truth.offsets))
+        masks = (code == LEPTONS["e-"], code > 100)
+        return cls(*(beams.take(first_of_each(mask, beams.offsets), each) for mask in masks))
+
+    @property
+    def present(self) -> Array:
+        both: Array = self.lepton.present & self.hadron.present
+        return both
+
+    def nucleon(self) -> Array:
+        """Its four-momentum. Generators record an ion with its whole mass, or with a nucleon's."""
+        code, mass = np.abs(self.hadron["PDG"]), self.hadron["mass"]
+        by_code = np.where(code > NUCLEI, code // 10 % 1000, 1)
+        number = np.where(mass > 0.5, np.rint(mass / ATOMIC_MASS_UNIT), by_code)
+        momentum = self.hadron.xyz("momentum") / np.maximum(number, 1)[:, None]
+        energy = np.sqrt((momentum**2).sum(axis=1) + self.nucleon_mass() ** 2)
+        return np.column_stack([momentum, energy])
+
+    def nucleon_mass(self) -> Array:
+        return np.where(self.hadron["PDG"] == NEUTRON, NEUTRON_MASS, PROTON_MASS)
+
+
+@dataclass(frozen=True)
+class BeamFinder:
+    """None stands for what the user has not given."""
+
+    owner: str  #: the algorithm whose flags an error names
+    usual: detectors.Beams
+    lepton_energy: float | None
+    hadron_energy: float | None
+    crossing_angle: float | None
+    lepton: str | None
+    nucleon: str | None
+
+    def find(self, truth: Objects | None, n_events: int) -> Beams:
+        lepton = LEPTONS.get(self.lepton or "")
+        # Where the hadron's energy is given, the result is the same with and without the record.
+        mass = NUCLEONS.get(self.nucleon or "", PROTON_MASS if self.hadron_energy else None)
+        given = (self.lepton_energy, self.hadron_energy, self.crossing_angle, lepton, mass)
+        usual = (None, None, self.usual.crossing_angle, LEPTONS.get(self.usual.lepton or ""))
+        values = np.empty((len(given), n_events))
+        values[:] = np.array([*usual, PROTON_MASS], float)[:, None]
+        if truth is not None and None in given:
+            recorded = Recorded.of(truth)
+            present = recorded.present
+            values[:, present] = self._nominal(recorded, present)
+        for row, value in zip(values, given, strict=True):
+            if value is not None:
+                row[:] = value
+        if not np.isfinite(values).all():
+            self._ask(~np.isfinite(values).all(axis=1))
+        return Beams(*values)
+
+    def check_given(self) -> None:
+        """For an input without a generator's record."""
+        self.find(None, 1)
+
+    def _nominal(self, recorded: Recorded, present: Array) -> Beams:
+        lepton, nucleon = recorded.lepton.xyz("momentum")[present], recorded.nucleon()[present]
+        energy = np.sqrt((lepton**2).sum(axis=1))
+        if not (-lepton[:, 2] > energy * np.cos(ANGLE_TOLERANCE)).all():
+            raise RecoError(
+                f"{self.owner} needs the lepton beam along -z, as at HERA and the EIC, but the "
+                "generator's goes another way"
+            )
+        angle, usual = np.arctan2(nucleon[:, 0], nucleon[:, 2]), self.usual
+        return Beams(
+            _nearest(energy, usual.lepton_energies, ENERGY_TOLERANCE * energy),
+            _nearest(nucleon[:, 3], usual.hadron_energies, ENERGY_TOLERANCE * nucleon[:, 3]),
+            _nearest(angle, (0.0, usual.crossing_angle or 0.0), ANGLE_TOLERANCE),
+            recorded.lepton["PDG"][present],
+            recorded.nucleon_mass()[present],
+        )
+
+    def _ask(self, missing: Array) -> None:
+        examples = ("LeptonEnergy 18", "HadronEnergy 275", "CrossingAngle -0.025", "Lepton e-", "")
+        flags = [f"--{self.owner}.{e}" for e, lost in zip(examples, missing, strict=True) if lost]
+        raise RecoError(f"the input does not tell its beams: give them, as in {' '.join(flags)}")
+
+
+def _nearest(values: Array, nominal: tuple[float, ...], tolerance: Array | float) -> Array:
+    """The nominal value that each one is smeared from. One that is near none stays as it is."""
+    for value in nominal:
+        values = np.where(np.abs(values - value) < tolerance, value, values)
+    return values

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What every model's card says of the code that trained it."""
+
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from k4dnnreco import __version__
+from k4dnnreco.models import CARD_VERSION
+
+
+def card_head(task: str) -> dict[str, Any]:
+    """The commit is None outside a checkout of this project."""
+    commit = subprocess.run(
+        "git ls-files --error-unmatch provenance.py >/dev/null && git describe --always --dirty",
+        shell=True,
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return {
+        "format_version": CARD_VERSION,
+        "task": task,
+        "version": __version__,
+        "commit": commit.stdout.strip() or None,
+    }
