@@ -27,7 +27,7 @@ class K4dnnreco(CMakePackage, Key4hepPackage):
     # The Python packages fastjet and deflate, of cmake/requirements.txt, are left to pip.
     for name in ("aiohttp", "awkward@2.6:", "fsspec", "mmh3", "numba@0.60:", "numpy@1.26:"):
         depends_on(f"py-{name}", type="run")
-    for name in ("onnxruntime@1.18:", "requests", "tqdm", "uproot@5.7:"):
+    for name in ("matplotlib@3.7:", "onnxruntime@1.18:", "requests", "tqdm", "uproot@5.7:"):
         depends_on(f"py-{name}", type="run")
     depends_on("py-hypothesis", type="test")
     depends_on("py-pytest", type="test")

@@ -24,6 +24,8 @@ TESTS = Path(__file__).parent
 REPOSITORY = TESTS.parent
 SHARED = REPOSITORY.parent / "shared" / "data"
 NATIVE = TESTS / "data" / "nunuHbb.delphes.root"
+ATHENA, EPIC = (TESTS / "data" / f"{name}_dis.delphes.root" for name in ("athena", "epic"))
+EICRECON = "public/epic_electron_gun_reco_2026_5ev.edm4eic.root"
 WINTER = "public/idea_delphes_winter2023_mumuH_100ev.edm4hep.root"
 FLAVOURS = ["b", "c", "s", "u", "d", "g", "tau"]
 
@@ -34,6 +36,7 @@ def needs(available, what):
     return pytest.mark.skipif(missing, reason=f"needs {what}")
 
 
+needs_eic = pytest.mark.skipif(not find_spec("edm4eic"), reason="needs EDM4eic")
 needs_podio = needs(find_spec("podio") and find_spec("edm4hep"), "podio and EDM4hep")
 
 

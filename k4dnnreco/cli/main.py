@@ -54,7 +54,9 @@ def main(argv: list[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:
             raise
-        report(f"{command} needs {error.name}: install k4dnnreco with its extra [{EXTRAS[error.name]}]")
+        report(
+            f"{command} needs {error.name}: install k4dnnreco with its extra [{EXTRAS[error.name]}]"
+        )
         return 1
     except KeyboardInterrupt:
         report("interrupted")

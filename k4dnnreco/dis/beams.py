@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The nominal beams of each event: as given, else as the generator recorded, else the detector's."""
+"""Each event's nominal beams: as given, else as the generator recorded, else the detector's."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -27,7 +27,7 @@ INCLUSIVE = "edm4eic::InclusiveKinematicsCollection"
 
 
 class DISKinematics(MeasuringAlgorithm):
-    """Finds the scattered electron, and gives x, Q2 and y by the classical methods and a network."""
+    """Finds the scattered electron, and gives x, Q2 and y by a network and classical methods."""
 
     Output = properties.Output(
         PARTICLE_ID, "the start of each method's collection name", default="DISKinematics"
@@ -110,7 +110,9 @@ class DISKinematics(MeasuringAlgorithm):
         if (unanswered := measurement.is_complete & np.isnan(values[:, 0])).any():
             fits = self._model.fits_beams(measurement)
             for what, outside in (("beams", ~fits), ("kinematic range", fits)):
-                self.counts[f"events outside the model's {what}"] += int((unanswered & outside).sum())
+                self.counts[f"events outside the model's {what}"] += int(
+                    (unanswered & outside).sum()
+                )
         return values
 
     def _collections(self, method: str, values: Array, electrons: Objects) -> dict[str, Collection]:

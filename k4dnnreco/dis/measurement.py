@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from k4dnnreco.dis.beams import Beams
-from k4dnnreco.dis.electron import SHOWER, deposited
+from k4dnnreco.dis.electron import SHOWER, deposited, find_electron
 from k4dnnreco.dis.frame import head_on_energy
-from k4dnnreco.dis.objects import Deposits, Particles, distance
+from k4dnnreco.dis.objects import Deposits, Particles, distance2, record
 from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.particles import PHOTON, PION_MASS
 from k4dnnreco.edm.ragged import Array
@@ -22,20 +22,16 @@ FORWARD_ETA, SOFT_PT = 3.0, 0.6
 SLOTS = 10  #: neutral particles that the network sees one by one
 
 
-def _record(names: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.float64) for name in names.split()])
-
-
-EVENT = _record(
+EVENT = record(
     "E0 Ep crossing_angle nucleon_mass "
     "e_E e_pT e_pz e_eta "  # 0 without an electron
     "h_count h_E h_px h_py h_pz "  # the hadronic final state
     "h_mass_shift "  # the change in its E - pz if all tracks were pions
     "track_count track_Sigma track_px track_py soft_Sigma forward_pT forward_px "
     "has_ecal own_ecal cone_ecal cone_count "  # deposits: the electron's own, and all in its cone
-    "photon_eta photon_E photon_dphi"
+    "photon_eta photon_E photon_dphi"  # the most backward one; 9, -1 and -1 if there is none
 )
-NEUTRAL = _record(
+NEUTRAL = record(
     "Sigma px py E eta is_hadron "
     "from_electron "  # the distance in eta and phi
     "in_shower "  # whether it lies within the electron's own deposit
@@ -47,7 +43,7 @@ class Measurement(NamedTuple):
     events: Array  #: of the type EVENT
     neutrals: Array  #: [events, SLOTS] of the type NEUTRAL, by falling weight; E = 0 where unused
 
-    def where(self, mask: Array) -> "Measurement":
+    def where(self, mask: Array | slice) -> "Measurement":
         return Measurement(self.events[mask], self.neutrals[mask])
 
     @property
@@ -79,128 +75,115 @@ class Measurement(NamedTuple):
         }
 
 
-def measure(particles: Particles, deposits: Deposits, found: Array, beams: Beams) -> Measurement:
-    """`found` is the place of each event's electron among the particles, or -1."""
-    events, neutrals = np.zeros(len(found), EVENT), np.zeros((len(found), SLOTS), NEUTRAL)
+def measure(particles: Particles, deposits: Deposits, beams: Beams) -> tuple[Measurement, Array]:
+    """With it, the place of each event's electron among the input's particles, or -1."""
+    n = len(beams.lepton)
+    events, neutrals, found = np.zeros(n, EVENT), np.zeros((n, SLOTS), NEUTRAL), np.full(n, -1)
     events["E0"], events["crossing_angle"] = beams.lepton_energy, beams.crossing_angle
     events["Ep"] = head_on_energy(beams.hadron_energy, beams.crossing_angle)
     events["nucleon_mass"] = beams.nucleon_mass
-    _fill(particles, deposits, found, events, neutrals)
-    return Measurement(events, neutrals)
+    charge = -np.sign(beams.lepton)
+    _fill(particles.offsets, particles.records, *deposits, charge, events, neutrals, found)
+    return Measurement(events, neutrals), found
 
 
 @compiled
 def _fill(
-    particles: Particles, deposits: Deposits, found: Array, events: Array, neutrals: Array
+    offsets: Array,
+    records: Array,
+    deposit_offsets: Array,
+    deposit_values: Array,
+    known: Array,
+    charge: Array,
+    events: Array,
+    neutrals: Array,
+    found: Array,
 ) -> None:
-    p4, weights, chosen = particles.p4, np.empty(SLOTS), np.empty(SLOTS, np.int64)
-    for event in range(len(events)):
-        out, e = events[event], found[event]
-        first, stop = particles.offsets[event], particles.offsets[event + 1]
+    weights, chosen = np.empty(SLOTS), np.empty(SLOTS, np.int64)
+    for n, out in enumerate(events):
+        particles, first = records[offsets[n] : offsets[n + 1]], deposit_offsets[n]
+        deposits = deposit_values[first : deposit_offsets[n + 1] if known[n] else first]
         out["photon_eta"], out["photon_E"], out["photon_dphi"] = 9.0, -1.0, -1.0
-        cos, sin = 1.0, 0.0
-        if e >= 0:
-            _fill_electron(particles, deposits, event, e, out)
-            cos, sin = -p4[e, 0] / out["e_pT"], -p4[e, 1] / out["e_pT"]
-        for i in range(first, stop):
-            if particles.accepted[i] and i != e:
-                px, py = cos * p4[i, 0] + sin * p4[i, 1], cos * p4[i, 1] - sin * p4[i, 0]
-                _add(particles, i, px, py, _from_electron(particles, e, i), out)
+        e = find_electron(particles, deposits, charge[n])
         if e < 0:
+            for p in particles:
+                _add(p, np.inf, out)
             continue
+
+        electron = particles[e]
+        found[n] = electron["place"]
+        _fill_electron(electron, deposits, out)
+        cos, sin = -electron["px"] / electron["pT"], -electron["py"] / electron["pT"]
+        for i, p in enumerate(particles):
+            p["px"], p["py"] = cos * p["px"] + sin * p["py"], cos * p["py"] - sin * p["px"]
+            if i != e:
+                _add(p, distance2(electron["eta"], electron["phi"], p["eta"], p["phi"]), out)
 
         weights[:] = 0
         sigma = max(out["h_E"] - out["h_pz"], 1e-3)
-        for i in range(first, stop):
-            if particles.accepted[i] and particles.charge[i] == 0:
-                weight = abs(p4[i, 3] - p4[i, 2]) / sigma
-                weight += np.sqrt(p4[i, 0] ** 2 + p4[i, 1] ** 2) / out["e_pT"]
-                _rank(weight * (1 if particles.kind[i] == PHOTON else 3), i, weights, chosen)
+        for i, p in enumerate(particles):
+            if p["charge"] == 0:
+                weight = abs(p["E"] - p["pz"]) / sigma + p["pT"] / electron["pT"]
+                weight *= 1 if p["kind"] == PHOTON else 3  # a hadron is measured far worse
+                slot = SLOTS
+                while slot > 0 and weight > weights[slot - 1]:
+                    slot -= 1
+                    if slot + 1 < SLOTS:
+                        weights[slot + 1], chosen[slot + 1] = weights[slot], chosen[slot]
+                if slot < SLOTS:
+                    weights[slot], chosen[slot] = weight, i
         for slot in range(SLOTS):
             if weights[slot] > 0:
-                i, neutral = chosen[slot], neutrals[event, slot]
-                neutral["px"] = cos * p4[i, 0] + sin * p4[i, 1]
-                neutral["py"] = cos * p4[i, 1] - sin * p4[i, 0]
-                _fill_neutral(particles, first, stop, e, i, neutral)
+                _fill_neutral(particles, e, chosen[slot], neutrals[n, slot])
 
 
 @compiled
-def _fill_electron(
-    particles: Particles, deposits: Deposits, event: int, e: int, out: np.void
-) -> None:
+def _fill_electron(p: np.void, deposits: Array, out: np.void) -> None:
     """Its energy is its momentum, whichever mass the track was given."""
-    px, py, pz, _ = particles.p4[e]
-    out["e_pT"], out["e_pz"], out["e_eta"] = np.sqrt(px**2 + py**2), pz, particles.eta[e]
-    out["e_E"] = np.sqrt(px**2 + py**2 + pz**2)
-    if deposits.known[event]:
-        eta, phi = particles.impact_eta[e], particles.impact_phi[e]
-        to_head_on = particles.p4[e, 3] / particles.energy[e]
-        out["own_ecal"] = deposited(deposits, event, eta, phi, SHOWER)[0] * to_head_on
-        out["has_ecal"] = out["own_ecal"] > 0
-        cone = deposited(deposits, event, particles.eta[e], particles.phi[e], ELECTRON_CONE)
-        out["cone_ecal"], out["cone_count"] = cone[0] * to_head_on, cone[2]
+    out["e_pT"], out["e_pz"], out["e_eta"] = p["pT"], p["pz"], p["eta"]
+    out["e_E"] = np.sqrt(p["pT"] ** 2 + p["pz"] ** 2)
+    own = deposited(deposits, p["impact_eta"], p["impact_phi"], SHOWER)[0]
+    cone, _, out["cone_count"] = deposited(deposits, p["eta"], p["phi"], ELECTRON_CONE)
+    boost = p["E"] / p["energy"]
+    out["has_ecal"], out["own_ecal"], out["cone_ecal"] = own > 0, own * boost, cone * boost
 
 
 @compiled
-def _from_electron(particles: Particles, e: int, i: int) -> float:
-    if e < 0:
-        return np.inf
-    return float(distance(particles.eta[e], particles.phi[e], particles.eta[i], particles.phi[i]))
-
-
-@compiled
-def _add(particles: Particles, i: int, px: float, py: float, apart: float, out: np.void) -> None:
-    pz, energy, eta = particles.p4[i, 2], particles.p4[i, 3], particles.eta[i]
-    if particles.kind[i] == PHOTON:
-        if apart < ELECTRON_CONE:
+def _add(p: np.void, from_electron2: float, out: np.void) -> None:
+    if p["kind"] == PHOTON:
+        if from_electron2 < ELECTRON_CONE**2:
             return
-        if apart > PHOTON_CONE and eta < out["photon_eta"]:
-            out["photon_eta"], out["photon_E"] = eta, energy
-            out["photon_dphi"] = np.pi - np.arctan2(py, px)
+        if from_electron2 > PHOTON_CONE**2 and p["eta"] < out["photon_eta"]:
+            out["photon_eta"], out["photon_E"] = p["eta"], p["E"]
+            out["photon_dphi"] = np.pi - np.arctan2(p["py"], p["px"])
     out["h_count"] += 1
-    out["h_E"] += energy
-    out["h_px"] += px
-    out["h_py"] += py
-    out["h_pz"] += pz
-    pt = np.sqrt(px**2 + py**2)
-    if eta > FORWARD_ETA:
-        out["forward_pT"] += pt
-        out["forward_px"] += px
-    if particles.charge[i] != 0:
-        as_pion = np.sqrt(pt**2 + pz**2 + PION_MASS**2)
-        out["h_mass_shift"] += as_pion - energy
+    out["h_E"] += p["E"]
+    out["h_px"] += p["px"]
+    out["h_py"] += p["py"]
+    out["h_pz"] += p["pz"]
+    if p["eta"] > FORWARD_ETA:
+        out["forward_pT"] += p["pT"]
+        out["forward_px"] += p["px"]
+    if p["charge"] != 0:
+        as_pion = np.sqrt(p["pT"] ** 2 + p["pz"] ** 2 + PION_MASS**2)
+        out["h_mass_shift"] += as_pion - p["E"]
         out["track_count"] += 1
-        out["track_Sigma"] += as_pion - pz
-        out["track_px"] += px
-        out["track_py"] += py
-        out["soft_Sigma"] += (as_pion - pz) * (pt < SOFT_PT)
+        out["track_Sigma"] += as_pion - p["pz"]
+        out["track_px"] += p["px"]
+        out["track_py"] += p["py"]
+        out["soft_Sigma"] += (as_pion - p["pz"]) * (p["pT"] < SOFT_PT)
 
 
 @compiled
-def _rank(weight: float, i: int, weights: Array, chosen: Array) -> None:
-    """Insert particle i among those of the largest weights."""
-    slot = SLOTS
-    while slot > 0 and weight > weights[slot - 1]:
-        slot -= 1
-        if slot + 1 < SLOTS:
-            weights[slot + 1], chosen[slot + 1] = weights[slot], chosen[slot]
-    if slot < SLOTS:
-        weights[slot], chosen[slot] = weight, i
-
-
-@compiled
-def _fill_neutral(
-    particles: Particles, first: int, stop: int, e: int, i: int, out: np.void
-) -> None:
-    eta, phi = particles.eta[i], particles.phi[i]
-    out["Sigma"], out["E"] = particles.p4[i, 3] - particles.p4[i, 2], particles.p4[i, 3]
-    out["eta"], out["is_hadron"] = eta, particles.kind[i] != PHOTON
-    out["from_electron"] = _from_electron(particles, e, i)
-    for j in range(first, stop):
-        is_track = particles.accepted[j] and particles.charge[j] != 0
-        if is_track and abs(eta - particles.impact_eta[j]) < SHOWER:
-            if distance(eta, phi, particles.impact_eta[j], particles.impact_phi[j]) < SHOWER:
-                if j == e:
-                    out["in_shower"] = 1
-                else:
-                    out["track_E"] += particles.p4[j, 3]
+def _fill_neutral(particles: Array, e: int, i: int, out: np.void) -> None:
+    p, electron = particles[i], particles[e]
+    eta, phi = p["eta"], p["phi"]
+    out["Sigma"], out["px"], out["py"], out["E"] = p["E"] - p["pz"], p["px"], p["py"], p["E"]
+    out["eta"], out["is_hadron"] = eta, p["kind"] != PHOTON
+    out["from_electron"] = np.sqrt(distance2(eta, phi, electron["eta"], electron["phi"]))
+    total = 0.0
+    for other in particles:
+        near = distance2(eta, phi, other["impact_eta"], other["impact_phi"]) < SHOWER**2
+        total += other["E"] * (near & (other["charge"] != 0))
+    near = distance2(eta, phi, electron["impact_eta"], electron["impact_phi"]) < SHOWER**2
+    out["in_shower"], out["track_E"] = near, max(total - near * electron["E"], 0.0)

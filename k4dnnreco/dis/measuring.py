@@ -8,7 +8,6 @@ import numpy as np
 from k4dnnreco import detectors, properties
 from k4dnnreco.algorithm import Algorithm, Context
 from k4dnnreco.dis.beams import LEPTONS, NUCLEONS, BeamFinder
-from k4dnnreco.dis.electron import find_electrons
 from k4dnnreco.dis.measurement import Measurement, measure
 from k4dnnreco.dis.objects import read_objects
 from k4dnnreco.edm import MC_PARTICLE, PARTICLE, Batch, Objects
@@ -29,9 +28,13 @@ class Measured(NamedTuple):
 
 
 class MeasuringAlgorithm(Algorithm):
-    Input = properties.Input("", "reconstructed particles, EDM4hep's or EDM4eic's", role="particles")
+    Input = properties.Input(
+        "", "reconstructed particles, EDM4hep's or EDM4eic's", role="particles"
+    )
     Towers = properties.Input(CLUSTER, "calorimeter towers, if any", role="towers", optional=True)
-    Truth = properties.Input(MC_PARTICLE, "the generator's record, for its beams", role="truth", optional=True)
+    Truth = properties.Input(
+        MC_PARTICLE, "the generator's record, for its beams", role="truth", optional=True
+    )
     LeptonEnergy = Property(0.0, "GeV; 0 takes the generator's", minimum=0, maximum=1e6)
     HadronEnergy = Property(0.0, "GeV a nucleon; 0 takes the generator's", minimum=0, maximum=1e6)
     CrossingAngle = Property(
@@ -66,16 +69,16 @@ class MeasuringAlgorithm(Algorithm):
             self._beams.check_given()
 
     def measure(self, batch: Batch) -> Measured:
-        truth, towers = (batch[n] if n in batch else None for n in (self.Truth, self.Towers))
+        present = {name: batch[name] for name in (self.Truth, self.Towers) if name in batch}
+        truth, towers = present.get(self.Truth), present.get(self.Towers)
         beams, listed = self._beams.find(truth, batch.n_events), batch[self.Input]
         if not listed.present.all():
             raise RecoError(f"the input lacks particles that {self.Input} points at")
         if lengths(listed.offsets).max(initial=0) > MOST_PARTICLES:
             raise RecoError(f"an event has over {MOST_PARTICLES} particles, which is the limit")
         particles, deposits = read_objects(listed, towers, beams.crossing_angle, self.detector)
-        found = find_electrons(particles, deposits, -np.sign(beams.lepton))
-        measurement = measure(particles, deposits, found, beams)
-        self.counts["non-finite particles left out"] += int(np.count_nonzero(~particles.finite))
+        measurement, found = measure(particles, deposits, beams)
+        self.counts["non-finite particles left out"] += particles.non_finite
         self.counts["events without an electron"] += int(np.count_nonzero(found < 0))
         no_hadrons = measurement.events["h_count"] == 0
         self.counts["events without hadrons"] += int(np.count_nonzero(no_hadrons))

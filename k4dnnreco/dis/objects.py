@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Particles and calorimeter deposits as the plain arrays that the compiled loops read."""
+"""Particles and calorimeter deposits as the records that the compiled loops read."""
 
 from typing import NamedTuple
 
@@ -19,31 +19,31 @@ from k4dnnreco.edm.ragged import Array, sums
 LARGEST_ETA, TRACK_PT, PHOTON_ENERGY, NEUTRAL_HADRON_ENERGY = 4.0, 0.15, 0.05, 0.5
 
 
+def record(names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.float64) for name in names.split()])
+
+
+PARTICLE = record(
+    "px py pz E pT "  # in the head-on frame
+    "energy eta phi impact_eta impact_phi "  # in the laboratory; the impact is on the calorimeter
+    "charge kind place"  # its place in the input
+)
+
+
 class Particles(NamedTuple):
-    """All but `p4` is in the laboratory."""
+    """Those within the acceptance."""
 
     offsets: Array
-    p4: Array  #: in the head-on frame
-    energy: Array
-    charge: Array
-    kind: Array
-    accepted: Array
-    finite: Array
-    eta: Array
-    phi: Array
-    impact_eta: Array  #: where it meets the calorimeter
-    impact_phi: Array
+    records: Array
+    non_finite: int  #: how many were left out for that
 
 
 class Deposits(NamedTuple):
     """Towers or clusters."""
 
     offsets: Array
+    values: Array  #: rows of eta, phi, ECAL energy and HCAL energy
     known: Array  #: for each event, whether they include those of charged particles
-    eta: Array
-    phi: Array
-    ecal: Array
-    hcal: Array
 
 
 def read_objects(
@@ -51,50 +51,50 @@ def read_objects(
 ) -> tuple[Particles, Deposits]:
     """Without `towers`, the deposits are the particles' own clusters."""
     p4, charge, kind, finite = vars(Kinematics.of(particles)).values()
-    p4[~finite], charge = 0, np.where(finite, charge, 0).astype(np.float64)
+    if non_finite := int(np.count_nonzero(~finite)):
+        p4[~finite] = 0
     kind[(kind == NEUTRAL_HADRON) & (particles["PDG"] == 0)] = PHOTON  # EICrecon's ECAL clusters
-    eta, phi = _angles(p4)
-    pt = np.sqrt(p4[:, 0] ** 2 + p4[:, 1] ** 2)
-    least_energy = np.where(kind == PHOTON, PHOTON_ENERGY, NEUTRAL_HADRON_ENERGY)
-    accepted = np.where(charge != 0, pt > TRACK_PT, p4[:, 3] > least_energy)
-    accepted &= np.abs(eta) < LARGEST_ETA
+    head_on = to_head_on(p4, crossing_angle[particles.event]) if crossing_angle.any() else p4
+    field, size = (detector.field, detector.signature.delphes_calorimeter) if detector else (0, ())
+    geometry = np.array([(field or 0) * GEV_PER_TESLA_MM, *size] if size else [0, 0, 0], float)
+    records, offsets = np.empty(len(p4), PARTICLE), np.array(particles.offsets, np.int64)
+    _accept(p4, head_on, *_angles(p4), charge.astype(np.float64), kind, geometry, offsets, records)
+    records, n_events = records[: offsets[-1]], len(crossing_angle)
 
-    impact_eta, impact_phi = eta.copy(), phi.copy()
-    if detector and detector.field and (size := detector.signature.delphes_calorimeter):
-        bending = detector.field * GEV_PER_TESLA_MM * charge * accepted
-        _propagate(pt, p4[:, 2], bending, *map(float, size), impact_eta, impact_phi)
-    n_events = len(crossing_angle)
     if towers is not None:
         deposits = _deposits(towers, towers.offsets, np.ones(n_events, bool))
     elif ((particles["clusters_end"] > particles["clusters_begin"]) & (charge != 0)).any():
-        clusters = particles.related("clusters")
-        leading = particles.first("clusters")
-        matched = leading.present & (charge != 0)
-        impact_eta[matched], impact_phi[matched] = _angles(leading.xyz("position")[matched])
-        known = sums(matched, particles.offsets) > 0
+        clusters, leading = particles.related("clusters"), particles.first("clusters")
+        places = records["place"].astype(np.int64)
+        matched = leading.present[places] & (records["charge"] != 0)
+        impact = _angles(leading.xyz("position")[places[matched]])
+        records["impact_eta"][matched], records["impact_phi"][matched] = impact
+        known = sums(matched, offsets) > 0
         deposits = _deposits(clusters, clusters.offsets[particles.offsets], known)
     else:
-        none = np.zeros(0)
-        deposits = Deposits(particles.offsets * 0, np.zeros(n_events, bool), *[none] * 4)
+        deposits = Deposits(offsets * 0, np.zeros((0, 4)), np.zeros(n_events, bool))
+    return Particles(offsets, records, non_finite), deposits
 
-    energy = p4[:, 3].copy()
-    if crossing_angle.any():
-        p4 = to_head_on(p4, crossing_angle[particles.event])
-    offsets = np.array(particles.offsets, np.int64)
-    return (
-        Particles(offsets, p4, energy, charge, kind, accepted, finite, eta, phi, impact_eta, impact_phi),
-        deposits._replace(offsets=np.array(deposits.offsets, np.int64)),
-    )
+
+@compiled
+def distance2(eta: float, phi: float, other_eta: float, other_phi: float) -> float:
+    """The square of the distance in eta and phi, for azimuths between -pi and pi."""
+    turn = abs(phi - other_phi)
+    return (eta - other_eta) ** 2 + min(turn, 2 * np.pi - turn) ** 2
 
 
 def _deposits(clusters: Objects, offsets: Array, known: Array) -> Deposits:
     """In EDM4hep the first of a cluster's subdetector energies is the ECAL's."""
-    ecal = energy = clusters["energy"].astype(np.float64)
+    ecal = energy = clusters["energy"]
     if set(clusters.types) == {CLUSTER}:
         first = clusters.first("subdetectorEnergies")
         ecal = np.where(first.present, first[VALUE], energy)
-    ecal, energy = (np.nan_to_num(each, posinf=0, neginf=0) for each in (ecal, energy))
-    return Deposits(offsets, known, *_angles(clusters.xyz("position")), ecal, energy - ecal)
+    values = np.empty((len(clusters), 4))
+    values[:, 0], values[:, 1] = _angles(clusters.xyz("position"))
+    with np.errstate(invalid="ignore"):
+        values[:, 2], values[:, 3] = ecal, energy - ecal
+    values[~np.isfinite(values[:, 3]), 2:] = 0
+    return Deposits(np.array(offsets, np.int64), values, known)
 
 
 def _angles(vectors: Array) -> tuple[Array, Array]:
@@ -104,25 +104,47 @@ def _angles(vectors: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _propagate(
-    pt: Array, pz: Array, bending: Array, radius: float, half_length: float, eta: Array, phi: Array
+def _accept(
+    p4: Array,
+    head_on: Array,
+    eta: Array,
+    phi: Array,
+    charge: Array,
+    kind: Array,
+    geometry: Array,
+    offsets: Array,
+    records: Array,
 ) -> None:
-    """Move eta and phi to where each helix from the origin leaves a cylinder."""
-    for i in range(len(pt)):
-        if bending[i] != 0:
-            helix = pt[i] / abs(bending[i])
-            turn = half_length * abs(bending[i] / pz[i])
-            if 2 * helix > radius:
-                turn = min(turn, 2 * np.arcsin(radius / (2 * helix)))
-            if np.isfinite(turn):
-                half = turn / 2 % np.pi
-                eta[i] = np.arcsinh(pz[i] / pt[i] * turn / (2 * np.sin(half)))
-                phi[i] -= np.sign(bending[i]) * half
+    """Fill `records`, and change `offsets` to list them."""
+    filled = first = 0
+    for event in range(len(offsets) - 1):
+        for i in range(first, offsets[event + 1]):
+            pt = np.sqrt(p4[i, 0] ** 2 + p4[i, 1] ** 2)
+            least = PHOTON_ENERGY if kind[i] == PHOTON else NEUTRAL_HADRON_ENERGY
+            if abs(eta[i]) < LARGEST_ETA and (pt > TRACK_PT if charge[i] else p4[i, 3] > least):
+                p = records[filled]
+                filled += 1
+                p["px"], p["py"], p["pz"] = head_on[i, 0], head_on[i, 1], head_on[i, 2]
+                p["E"], p["pT"] = head_on[i, 3], np.sqrt(p["px"] ** 2 + p["py"] ** 2)
+                p["energy"], p["charge"], p["kind"], p["place"] = p4[i, 3], charge[i], kind[i], i
+                p["eta"] = p["impact_eta"] = eta[i]
+                p["phi"] = p["impact_phi"] = phi[i]
+                bending = geometry[0] * charge[i]
+                if bending != 0:
+                    _propagate(p, pt, p4[i, 2], bending, geometry[1], geometry[2])
+        first, offsets[event + 1] = offsets[event + 1], filled
 
 
 @compiled
-def distance(eta: float, phi: float, other_eta: float, other_phi: float) -> float:
-    """In eta and phi."""
-    turn = phi - other_phi
-    turn -= 2 * np.pi * np.rint(turn / (2 * np.pi))
-    return float(np.sqrt((eta - other_eta) ** 2 + turn**2))
+def _propagate(
+    p: np.void, pt: float, pz: float, bending: float, radius: float, half_length: float
+) -> None:
+    """Set the impact to where a helix from the origin leaves a cylinder."""
+    helix, turn = pt / abs(bending), half_length * abs(bending) / max(abs(pz), 1e-9)
+    if 2 * helix > radius:
+        turn = min(turn, 2 * np.arcsin(radius / (2 * helix)))
+    half = turn / 2 if turn < 2 * np.pi else turn / 2 % np.pi
+    slope = abs(pz) / pt * turn / (2 * np.sin(half))
+    p["impact_eta"] = np.copysign(np.log(slope + np.sqrt(1 + slope**2)), pz)
+    phi = p["phi"] - np.copysign(half, bending)
+    p["impact_phi"] = phi - np.copysign(2 * np.pi, phi) if abs(phi) > np.pi else phi

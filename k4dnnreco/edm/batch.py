@@ -174,7 +174,14 @@ class Objects:
 
     def where(self, mask: Array) -> "Objects":
         """The same lists without the objects where `mask` is false."""
-        return self.take(np.flatnonzero(mask), offsets_of(mask)[self.offsets])
+        mask = np.asarray(mask, bool)
+        before, parts = offsets_of(mask), []
+        for part in self.parts:
+            kept = mask[part.where]
+            if len(rows := part.rows[kept]):
+                where = EVERY if len(rows) == before[-1] else before[:-1][part.where][kept]
+                parts.append(Part(part.name, part.collection, where, rows))
+        return Objects(self.batch, parts, self.event[mask], before[self.offsets], self.dangling)
 
     def take(self, places: Array, offsets: Array) -> "Objects":
         """The objects at `places`, in the new lists of `offsets`. -1 gives an absent one."""

@@ -37,7 +37,7 @@ class Kinematics:
         charged = charge != 0
         p4 = np.empty((len(particles), 4))
         p4[:, :3] = momentum = particles.xyz("momentum")
-        on_shell = np.sqrt((momentum**2).sum(axis=1) + mass.astype(np.float64) ** 2)
+        on_shell = np.sqrt(np.einsum("ij,ij->i", momentum, momentum) + mass.astype(np.float64) ** 2)
         p4[:, 3] = np.where(charged, on_shell, particles["energy"])
 
         kind = np.where(charged, CHARGED_HADRON, NEUTRAL_HADRON)
@@ -45,7 +45,7 @@ class Kinematics:
         unnamed = charged & (pdg == 0)
         for lepton, code, lepton_mass in ((ELECTRON, 11, ELECTRON_MASS), (MUON, 13, MUON_MASS)):
             kind[(pdg == code) | (unnamed & (np.abs(mass - lepton_mass) < 1e-4))] = lepton
-        return cls(p4, charge, kind, np.abs(p4).sum(axis=1) + np.abs(charge) < LARGEST)
+        return cls(p4, charge, kind, np.einsum("ij->i", np.abs(p4)) + np.abs(charge) < LARGEST)
 
 
 def minkowski(a: Array, b: Array) -> Array:

@@ -1,59 +1,49 @@
 # SPDX-License-Identifier: Apache-2.0
 """DIS figures by bin of the generated y."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from k4dnnreco.dis.metrics import WINDOWS, Y_BINS, Figure, Resolution, resolution, share
-from k4dnnreco.dis.network import KINEMATICS
-from k4dnnreco.dis.results import PARAMETERS
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.reports.dis_inputs import Results
 
+Bins = Sequence[tuple[float, float]]
 Y_LABELS = [f"{low}-{high}" for low, high in Y_BINS]
+MEASURES = {"half-width": "half_width", "RMS": "rms", "median bias": "bias"}
 
 
-def in_y_bins(truth: Array) -> list[Array]:
-    return [(truth["y"] > low) & (truth["y"] <= high) for low, high in Y_BINS]
+def in_bins(values: Array, bins: Bins) -> list[Array]:
+    return [(values > low) & (values <= high) for low, high in bins]
 
 
-def ratios(results: Array, truth: Array, variable: str) -> Array:
-    """Measured / generated. `results` has a method's parameters for each event."""
-    return np.divide(results[:, KINEMATICS.index(variable)], truth[variable])
+def resolutions(
+    results: Results, truth: Array, variable: str, bins: Bins = Y_BINS
+) -> list[Resolution]:
+    ratios = results[variable] / truth[variable]
+    return [resolution(ratios[mask], WINDOWS[variable]) for mask in in_bins(truth["y"], bins)]
 
 
-def resolutions(results: Array, truth: Array, variable: str) -> list[Resolution]:
-    values = ratios(results, truth, variable)
-    return [resolution(values[mask], WINDOWS[variable]) for mask in in_y_bins(truth)]
+def pulls(results: Results, truth: Array, variable: str) -> Array:
+    return np.divide(results[variable] - truth[variable], results[f"sigma_{variable}"])
 
 
-def has_errors(results: Array) -> bool:
-    """Whether these are our network's results; the paper's has no errors."""
-    return bool(results.shape[1] > len(PARAMETERS) + 5)
-
-
-def pulls(results: Array, truth: Array, variable: str) -> Array:
-    """In the logarithm, which is what the errors are learned for."""
-    place = KINEMATICS.index(variable)
-    relative = results[:, len(PARAMETERS) + place] / results[:, place]
-    return np.divide(np.log(ratios(results, truth, variable)), relative)
-
-
-def coverages(results: Array, truth: Array, variable: str) -> list[Figure]:
+def coverages(results: Results, truth: Array, variable: str) -> list[Figure]:
     """The share of answers whose one-sigma interval holds the truth."""
-    place = KINEMATICS.index(variable)
-    miss, sigma = results[:, place] - truth[variable], results[:, len(PARAMETERS) + place]
-    return [share((np.abs(miss) < sigma)[mask & ~np.isnan(miss)]) for mask in in_y_bins(truth)]
+    sizes = np.abs(pulls(results, truth, variable))
+    return [share(sizes[mask & ~np.isnan(sizes)] < 1) for mask in in_bins(truth["y"], Y_BINS)]
 
 
-def comparison_table(named: Mapping[str, tuple[Array, Array]], variable: str = "x") -> str:
-    """Markdown, in percent, from each one's results and truth."""
+def comparison_table(cases: Mapping[str, tuple[Results, Array]], variable: str = "x") -> str:
+    """Markdown, in percent, from each case's results and truth."""
     rows = [[f"{variable}, % at y of", "", *Y_LABELS], ["---"] * (2 + len(Y_BINS))]
-    for title, field in (("half-width", "half_width"), ("RMS", "rms"), ("median bias", "bias")):
-        for name, (results, truth) in named.items():
-            figures = [getattr(each, field) for each in resolutions(results, truth, variable)]
-            rows.append([title, name, *(figure.percent() for figure in figures)])
-    for name, (results, truth) in named.items():
-        if has_errors(results):
-            rows.append(["coverage", name, *(f.percent(1) for f in coverages(results, truth, variable))])
+    figures = {name: resolutions(*case, variable) for name, case in cases.items()}
+    for title, field in MEASURES.items():
+        for name, by_bin in figures.items():
+            rows.append([title, name, *(getattr(each, field).percent() for each in by_bin)])
+    for name, (results, truth) in cases.items():
+        if f"sigma_{variable}" in results:
+            covered = coverages(results, truth, variable)
+            rows.append(["coverage", name, *(figure.percent(1) for figure in covered)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

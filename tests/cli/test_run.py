@@ -179,9 +179,9 @@ def test_without_a_model_the_job_runs_what_it_can(reco, output, shared):
     assert {"DurhamJets", "JetTags"} & read(output).collections.keys() == {"DurhamJets"}
 
 
-@pytest.mark.parametrize("name", ["dis/twin_dis.delphes.root", "ild/tau_2ev_sim.edm4hep.root"])
-def test_it_fails_if_nothing_can_run(reco, shared, name):
-    reco(inputs=[shared / name], check=False).assert_refused("nothing can run")
+def test_it_fails_if_nothing_can_run(reco, shared):
+    hits = shared / "ild/tau_2ev_sim.edm4hep.root"
+    reco(inputs=[hits], check=False).assert_refused("nothing can run")
 
 
 def test_an_options_file_with_its_own_files_and_instances(cli, output, tmp_path):

@@ -3,12 +3,15 @@
 
 import pytest
 
-from helpers import DEMO, REPOSITORY, SHARED, assert_contains, raw
+from helpers import DEMO, EICRECON, REPOSITORY, SHARED, assert_contains, needs_eic, raw
 from stack import RECO, assert_same_collections, k4run, needs_bridge
 
 pytestmark = needs_bridge
 
 CLD = SHARED / "public/cld_fullsim_nunuHbb_rec_jettags_1ev.edm4hep.root"
+
+DIS = SHARED / "dis/athena_dis_18x275.edm4hep.root"
+BEAMS = "--DISKinematics.LeptonEnergy 18 --DISKinematics.HadronEnergy 275"
 
 # Every chain has a line here, and a new algorithm adds its own.
 CHAINS = {
@@ -28,6 +31,8 @@ CHAINS = {
         [SHARED / "public/example_schema6_rntuple_3ev.edm4hep.root"],
         "--detector ILD",
     ),
+    "DIS": ([DIS], ""),
+    "DIS, beams given": ([DIS], f"{BEAMS} --DISKinematics.CrossingAngle -0.001 -n 50"),
 }
 
 
@@ -40,6 +45,22 @@ def test_the_same_collections(reco, output, tmp_path, inputs, text):
     k4run(RECO, output, *flags, inputs=inputs)
     assert_same_collections(output, tmp_path / "standalone.root")
     assert [entry.name for entry in output.parent.iterdir()] == [output.name]
+
+
+@needs_eic
+def test_the_same_from_eicrecon(reco, shared, output, tmp_path):
+    flags, inputs = BEAMS.split(), [shared / EICRECON]
+    reco(*flags, inputs=inputs, to=tmp_path / "standalone.root")
+    k4run(RECO, output, *flags, inputs=inputs)
+    ours = {name: values for name, values in raw(output).items() if "DIS" in name}
+    assert ours["DISInclusiveKinematicsJB.Q2"].to_list()[0]
+    assert_contains(raw(tmp_path / "standalone.root"), ours)
+
+
+def test_the_same_dis_ntuple(reco, shared, output, tmp_path):
+    reco(options="dump_dis.py", inputs=[DIS], to=tmp_path / "standalone.root")
+    k4run(REPOSITORY / "options/dump_dis.py", output, inputs=[DIS])
+    assert_contains(raw(output, "dis"), raw(tmp_path / "standalone.root", "dis"))
 
 
 def test_the_same_ntuple(reco, output, tmp_path):

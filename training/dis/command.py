@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from k4dnnreco.dis.ntuple import Labelled, read_ntuples
-from k4dnnreco.dis.results import NETWORK, network_results
+from k4dnnreco.dis.results import NETWORK
 from k4dnnreco.hosts.flags import Parser, above_zero, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
+from k4dnnreco.reports.dis_inputs import model_results
 from k4dnnreco.reports.dis_tables import comparison_table
 from k4dnnreco.training.dis.export import export, model_card
 from k4dnnreco.training.dis.fitting import Schedule, use_threads
@@ -49,7 +50,7 @@ class Trainer:
             trained = train(self.labelled if events is None else events, recipe, checkpoints)
             card = model_card(trained, recipe, self.headers) | {"samples": flags.samples}
             held_out = trained.validation.where(trained.validation.truth["Q2"] > q2_min)
-            results = network_results(held_out.measurement, export(trained, card, staging.file))
+            results = model_results(held_out, export(trained, card, staging.file))
             card["validation"] = comparison_table({NETWORK: (results, held_out.truth)}).splitlines()
             export(trained, card, staging.file)
             staging.commit()

@@ -83,7 +83,9 @@ def fit(
         optimizer.apply(tape.gradient(value, model.trainable_variables), model.trainable_variables)
 
     for epoch in range(len(history), schedule.epochs):
-        order = split + np.random.default_rng([schedule.seed, epoch]).permutation(len(targets) - split)
+        order = split + np.random.default_rng([schedule.seed, epoch]).permutation(
+            len(targets) - split
+        )
         batches = order[: steps * batch_size].reshape(steps, batch_size)
         for start in range(0, steps, STEPS_PER_CALL):
             chosen = batches[start : start + STEPS_PER_CALL]

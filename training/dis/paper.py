@@ -26,11 +26,7 @@ class Network(NamedTuple):
 
 def layer_stack(n_inputs: int, n_outputs: int) -> keras.Sequential:
     hidden = [
-        layers.Dense(
-            width,
-            "selu" if place else "relu",
-            kernel_initializer="lecun_normal"
-        )
+        layers.Dense(width, "selu" if place else "relu", kernel_initializer="lecun_normal")
         for place, width in enumerate(WIDTHS)
     ]
     return keras.Sequential([keras.Input((n_inputs,)), *hidden, layers.Dense(n_outputs)])
@@ -80,13 +76,13 @@ def _regression(name: str, inputs: Array, targets: Array) -> Network:
     return Network(model, loss, targets)
 
 
-def _model(
-    name: str, inputs: Array, n_outputs: int, unscaled: Callable[[Any], Any]
-) -> keras.Model:
+def _model(name: str, inputs: Array, n_outputs: int, unscaled: Callable[[Any], Any]) -> keras.Model:
     mean, spread = _moments(inputs)
     given = keras.Input((len(mean),), name="paper")
     stack = layer_stack(len(mean), n_outputs)
-    return keras.Model({"paper": given}, unscaled(stack(ops.divide(given - mean, spread))), name=name)
+    return keras.Model(
+        {"paper": given}, unscaled(stack(ops.divide(given - mean, spread))), name=name
+    )
 
 
 def _moments(values: Array) -> tuple[Array, Array]:

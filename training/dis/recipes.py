@@ -77,7 +77,9 @@ def _paper(
     if recipe.variant != "plain":
         probabilities = keras.ops.softmax(predict(classes.model, inputs))
         added = (probabilities, predict(balance.model, inputs))
-        inputs = {"paper": np.asarray(paper.variant_inputs(recipe.variant, inputs["paper"], *added))}
+        inputs = {
+            "paper": np.asarray(paper.variant_inputs(recipe.variant, inputs["paper"], *added))
+        }
     model, loss, targets = kinematic = paper.kinematics(inputs["paper"], events.truth)
     losses[model.name] = fit(model, loss, (inputs, targets), recipe.schedule, checkpoints)
     return paper.joined(kinematic, classes, balance, recipe.variant), losses

@@ -25,7 +25,7 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class DISSample(Sample):
-    """Each chunk has one pair of beam energies, drawn from the ranges, and one lower limit of Q2."""
+    """Each chunk has its own beam energies, drawn from the ranges, and its own least Q2."""
 
     lepton: int  #: PDG code
     lepton_energy: Range
@@ -69,10 +69,12 @@ class DISSample(Sample):
             "Beams:eA": hadron_energy * (1 + np.cos(self.crossing_angle)) / 2,
             "PhaseSpace:Q2Min": self.q2_limits[chunk.index % len(self.q2_limits)],
         }
-        return "".join(f"{key} = {value}\n" for key, value in settings.items()) + SHOWERS[self.shower]
+        return (
+            "".join(f"{key} = {value}\n" for key, value in settings.items()) + SHOWERS[self.shower]
+        )
 
     def _les_houches(self, born: Born, radiated: Radiated, chosen: Array) -> str:
-        """The beams, then the lepton and its photons as the lepton beam's daughters, then the rest."""
+        """The beams, the lepton and its photons as daughters of their beam, and the rest."""
         every = np.arange(len(born.lepton))
         groups = [  # event, PDG, status, mother, four-vector, mass
             (every, 2212, BEAM, 0, born.target, PROTON_MASS),

@@ -27,7 +27,12 @@ class Radiated(NamedTuple):
 
 
 def radiate(
-    beam: Array, target: Array, lepton: Array, hadrons: Array, event: Array, rng: np.random.Generator
+    beam: Array,
+    target: Array,
+    lepton: Array,
+    hadrons: Array,
+    event: Array,
+    rng: np.random.Generator,
 ) -> Radiated:
     """`beam` and `target` are single four-vectors. `event` tells the event of each hadron."""
     q = beam - lepton

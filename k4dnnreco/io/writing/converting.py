@@ -40,7 +40,8 @@ class ConvertingWriter(Writer):
                 self.add(name, output.type, output.subset, collection_id(name))
         self.notes.append(
             "Output    converted to current EDM4hep: the new collections and the reconstructed "
-            "objects behind them. Truth stays in the input only, unless you keep it by name."
+            "objects behind them. Truth stays in the input only, unless a step reads it or you "
+            "keep it by name."
         )
 
     def stored_form(self, name: str, batch: Batch) -> Collection:
