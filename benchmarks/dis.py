@@ -62,9 +62,8 @@ def main(sample: str, output: Path) -> None:
     print(f"job of one event           {Figure.of(single):.2f} s")
     for copies in (1, 10):
         usage = run(*job, "--IOSvc.Input", *[sample] * copies)
-        print(
-            f"job of {copies * len(events):7} events      {usage.seconds:.1f} s, {usage.megabytes:.0f} MB"
-        )
+        size = f"{copies * len(events):7} events"
+        print(f"job of {size}      {usage.seconds:.1f} s, {usage.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ class BeamFinder:
             if value is not None:
                 row[:] = value
         if not np.isfinite(values).all():
-            self._ask(~np.isfinite(values).all(axis=1))
+            self._ask([not np.isfinite(row).all() for row in values])
         return Beams(*values)
 
     def check_given(self) -> None:
@@ -113,7 +113,7 @@ class BeamFinder:
             recorded.nucleon_mass()[present],
         )
 
-    def _ask(self, missing: Array) -> None:
+    def _ask(self, missing: list[bool]) -> None:
         examples = ("LeptonEnergy 18", "HadronEnergy 275", "CrossingAngle -0.025", "Lepton e-", "")
         flags = [f"--{self.owner}.{e}" for e, lost in zip(examples, missing, strict=True) if lost]
         raise RecoError(f"the input does not tell its beams: give them, as in {' '.join(flags)}")

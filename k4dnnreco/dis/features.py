@@ -12,7 +12,10 @@ PAPER = (
     "electron E", "HFS pz", "HFS E", "(T - pTe) / sqrt2", "(Sigma - Sigma_e) / sqrt2",
     "(T + pTe) / sqrt2", "HFS dphi", "pz_bal", "pT_bal",
 )  # fmt: skip
-EVENT_FEATURES, NEUTRAL_FEATURES, SHARES, ANCHORS = 20, 10, 8, 10
+EVENT_FEATURES, NEUTRAL_FEATURES = 20, 10
+SHARES = ("Sigma", "px", "py", "Sigma_e", "px_e", "py_e", "Sigma pool", "pT pool")
+ANCHORS = (*SHARES[:6], "ln Sigma", "ln Sigma_e", "ln pT", "ln ECAL / p")
+BEAMS = ("ln 2E0", "ln 2Ep")
 
 
 def paper_inputs(measurement: Measurement) -> dict[str, Array]:
@@ -58,9 +61,9 @@ def own_inputs(measurement: Measurement) -> dict[str, Array]:
     shapes = {
         "event": (n, EVENT_FEATURES),
         "neutrals": (n, SLOTS, NEUTRAL_FEATURES),
-        "shares": (n, SLOTS, SHARES),
-        "anchors": (n, ANCHORS),
-        "beams": (n, 2),
+        "shares": (n, SLOTS, len(SHARES)),
+        "anchors": (n, len(ANCHORS)),
+        "beams": (n, len(BEAMS)),
     }
     inputs = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
     _fill(measurement.events, measurement.neutrals, *inputs.values())

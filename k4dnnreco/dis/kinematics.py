@@ -87,8 +87,8 @@ class DISKinematics(MeasuringAlgorithm):
         detector = self.detector
         if not (name := self.Model or (detector.models.get(TASK) if detector else None)):
             cause = (
-                f"there is no model for {detector.name}: train one (see docs/training.md) and give "
-                f"it with --{self.name}.Model"
+                f"there is no model for {detector.name}: train one (see docs/training-dis.md) and "
+                f"give it with --{self.name}.Model"
                 if detector
                 else "the detector was not recognised: give its name or file with --detector"
             )

@@ -132,21 +132,26 @@ def _from_hadrons(Ep: Array, Sigma: Array, T: Array, y: Array) -> Result:
 
 
 def _sigma_e(E: Array, theta: Array) -> Array:
-    return np.multiply(E, 1 - np.cos(theta))
+    sigma_e: Array = E * (1 - np.cos(theta))
+    return sigma_e
 
 
 def _sigma_e_balanced(E: Array, theta: Array, T: Array) -> Array:
     """For a lepton with the hadrons' pT. Where smearing makes T > E, it goes at 90 degrees."""
-    return np.subtract(E, np.copysign(np.sqrt(np.maximum(E**2 - T**2, 0)), np.cos(theta)))
+    sigma_e: Array = E - np.copysign(np.sqrt(np.maximum(E**2 - T**2, 0)), np.cos(theta))
+    return sigma_e
 
 
 def _y_angles(theta: Array, Sigma: Array, T: Array) -> Array:
-    return np.divide(Sigma, Sigma + T * np.tan(theta / 2))
+    y: Array = Sigma / (Sigma + T * np.tan(theta / 2))
+    return y
 
 
 def _q2_electron(E0: Array, E: Array, theta: Array) -> Array:
-    return np.multiply(4 * E0 * E, np.cos(theta / 2) ** 2)
+    q2: Array = 2 * E0 * E * (1 + np.cos(theta))
+    return q2
 
 
 def _q2_angle(E0: Array, theta: Array, y: Array) -> Array:
-    return np.divide(4 * E0**2 * (1 - y), np.tan(theta / 2) ** 2)
+    q2: Array = 4 * E0**2 * (1 - y) / np.tan(theta / 2) ** 2
+    return q2

@@ -50,7 +50,8 @@ class DISModel(Model):
             fits &= events[key] < high * (1 + ENERGY_TOLERANCE)
         low, high = self.card["crossing_angle"]
         angle = events["crossing_angle"]
-        return fits & (angle > low - ANGLE_TOLERANCE) & (angle < high + ANGLE_TOLERANCE)
+        fits &= (angle > low - ANGLE_TOLERANCE) & (angle < high + ANGLE_TOLERANCE)
+        return fits
 
     def _has_inputs(self, measurement: Measurement) -> Array:
         """Whether an event is complete, and not so far below the least Q2 as to mislead a network.

@@ -101,7 +101,7 @@ class DISDump(LabellingAlgorithm):
                 {
                     prefix + name: part[name].astype(np.float32)
                     for (prefix, _, _), part in parts
-                    for name in part.dtype.names
+                    for name in part.dtype.names or ()
                 }
             )
         self._pending, self._pending_events = [], 0

@@ -21,14 +21,14 @@ def classical_results(measurement: Measurement, names: Sequence[str]) -> Array:
     with np.errstate(all="ignore"):
         for row, name in enumerate(names):
             values[:, row] = methods.by_name(name, **observables)
-    return _completed(*values, measurement.events["nucleon_mass"])
+    return _completed(values, measurement.events["nucleon_mass"])
 
 
 def network_results(measurement: Measurement, model: DISModel) -> Array:
     """Shape [events, `network_parameters`], with NaN where the model has no answer."""
     values = model.predict(measurement)
     kinematics, others = np.split(values, [len(KINEMATICS)], axis=1)
-    completed = _completed(*kinematics.T, measurement.events["nucleon_mass"])
+    completed = _completed(kinematics.T, measurement.events["nucleon_mass"])
     results = np.concatenate([completed, np.maximum(others, 0)], axis=1, dtype=np.float32)
     results[~np.isfinite(results).all(axis=1)] = np.nan
     return results
@@ -38,8 +38,9 @@ def network_parameters(model: DISModel) -> tuple[str, ...]:
     return (*PARAMETERS, *model.outputs[len(KINEMATICS) :])
 
 
-def _completed(x: Array, q2: Array, y: Array, mass: Array) -> Array:
+def _completed(kinematics: Array, mass: Array) -> Array:
     """Add W and nu. An answer needs 0 < y <= 1, positive x and Q2, and a real W."""
+    x, q2, y = kinematics
     with np.errstate(all="ignore"):
         nu = q2 / (2 * mass * x)
         values = np.stack([x, q2, y, np.sqrt(mass**2 + q2 / x - q2), nu], axis=-1, dtype=np.float32)

@@ -96,7 +96,7 @@ def electron_plot(electron: dict[str, Any]) -> Figure:
 
 def purity_plot(methods: Methods) -> Figure:
     figure, axes = _grid(-(-len(methods) // 3), 3)
-    filled = sum(method["bin_purity"]["measured"] >= FEWEST for method in methods.values())
+    filled = np.max([method["bin_purity"]["measured"] for method in methods.values()], 0) >= FEWEST
     x_bins, q2_bins = np.nonzero(filled) if np.any(filled) else np.indices(np.shape(filled))
     for axis, (name, method) in zip(axes.flat, methods.items(), strict=False):
         measured, right = method["bin_purity"]["measured"], method["bin_purity"]["also_generated"]

@@ -26,7 +26,8 @@ def resolutions(
 
 
 def pulls(results: Results, truth: Array, variable: str) -> Array:
-    return np.divide(results[variable] - truth[variable], results[f"sigma_{variable}"])
+    values: Array = (results[variable] - truth[variable]) / results[f"sigma_{variable}"]
+    return values
 
 
 def coverages(results: Results, truth: Array, variable: str) -> list[Figure]:

@@ -76,7 +76,7 @@ class DISSample(Sample):
     def _les_houches(self, born: Born, radiated: Radiated, chosen: Array) -> str:
         """The beams, the lepton and its photons as daughters of their beam, and the rest."""
         every = np.arange(len(born.lepton))
-        groups = [  # event, PDG, status, mother, four-vector, mass
+        groups: list[tuple[Any, ...]] = [  # event, PDG, status, mother, four-vector, mass
             (every, 2212, BEAM, 0, born.target, PROTON_MASS),
             (every, self.lepton, BEAM, 0, born.beam, 0),
             (every, self.lepton, STABLE, 2, radiated.lepton, 0),
