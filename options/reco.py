@@ -4,7 +4,9 @@
 from k4dnnreco import DISKinematics, JetClustering, Job, ParTTagger
 
 job = Job()
-if job.input.is_dis:
+if not job.input.types:  # no input yet, as with --help
+    job.schedule([JetClustering(), ParTTagger(), DISKinematics()])
+elif job.input.is_dis:
     job.schedule([DISKinematics()])
 elif job.input.has_hits and not job.input.has_particles:
     job.leave_out("Particle flow", "this version starts from particles, so run PandoraPFA first")

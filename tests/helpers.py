@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from ctypes.util import find_library
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,7 +37,7 @@ def needs(available, what):
     return pytest.mark.skipif(missing, reason=f"needs {what}")
 
 
-needs_eic = pytest.mark.skipif(not find_spec("edm4eic"), reason="needs EDM4eic")
+needs_eic = pytest.mark.skipif(not find_library("edm4eic"), reason="needs EDM4eic")
 needs_podio = needs(find_spec("podio") and find_spec("edm4hep"), "podio and EDM4hep")
 
 

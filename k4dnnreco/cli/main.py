@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": ("cli.demo", "tag the jets of a small bundled sample"),
     "generate": ("training.samples.command", "generate ZH samples with Pythia 8 and Delphes"),
     "generate-dis": ("training.samples.dis_command", "generate radiative DIS samples"),
+    "generate-hits": ("training.samples.hits_command", "simulate calorimeter hits with DDSim"),
     "train-jets": ("training.jets.command", "train a jet tagger on dumped ntuples"),
     "evaluate-jets": ("training.jets.evaluate", "measure a jet tagger on dumped ntuples"),
     "train-dis": ("training.dis.command", "train a DIS network on dumped ntuples"),

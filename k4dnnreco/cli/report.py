@@ -39,4 +39,6 @@ def main(argv: list[str]) -> None:
         data.file.write_text(as_json(figures))
         page.commit()
         data.commit()
+    for warning in evaluated.warnings:
+        print(f"Warning   {warning}")
     print(f"Wrote {flags.output} and {beside}: {figures['events']['selected']} selected events")

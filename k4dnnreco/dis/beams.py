@@ -1,23 +1,31 @@
 # SPDX-License-Identifier: Apache-2.0
 """Each event's nominal beams: as given, else as the generator recorded, else the detector's."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from k4dnnreco import detectors
 from k4dnnreco.edm import Objects
+from k4dnnreco.edm.edm4hep import BEAM
 from k4dnnreco.edm.particles import NEUTRON_MASS, PROTON_MASS
 from k4dnnreco.edm.ragged import Array, first_of_each
 from k4dnnreco.errors import RecoError
 
 LEPTONS = {"e-": 11, "e+": -11}
 NUCLEONS = {"p": PROTON_MASS, "n": NEUTRON_MASS}
-BEAM, NEUTRON, NUCLEI = 4, 2112, 1_000_000_000  #: a generator status, and PDG codes
-ATOMIC_MASS_UNIT = 0.93149
+NEUTRON, NUCLEI = 2112, 1_000_000_000  #: PDG codes
+FLAGS = {"LeptonEnergy": 18, "HadronEnergy": 275, "CrossingAngle": -0.025, "Lepton": "e-"}
 # About five times the EIC's spread in energy and in angle.
 ENERGY_TOLERANCE, ANGLE_TOLERANCE = 0.006, 0.002
+
+
+class NoBeamsError(RecoError):
+    """Neither the flags, the record nor the detector tell the beams."""
 
 
 class Beams(NamedTuple):
@@ -51,8 +59,8 @@ class Recorded(NamedTuple):
     def nucleon(self) -> Array:
         """Its four-momentum. Generators record an ion with its whole mass, or with a nucleon's."""
         code, mass = np.abs(self.hadron["PDG"]), self.hadron["mass"]
-        by_code = np.where(code > NUCLEI, code // 10 % 1000, 1)
-        number = np.where(mass > 0.5, np.rint(mass / ATOMIC_MASS_UNIT), by_code)
+        is_whole = (code > NUCLEI) & (np.abs(mass - PROTON_MASS) > 0.1)
+        number = np.where(is_whole, code // 10 % 1000, 1)
         momentum = self.hadron.xyz("momentum") / np.maximum(number, 1)[:, None]
         energy = np.sqrt((momentum**2).sum(axis=1) + self.nucleon_mass() ** 2)
         return np.column_stack([momentum, energy])
@@ -66,6 +74,7 @@ class BeamFinder:
     """None stands for what the user has not given."""
 
     owner: str  #: the algorithm whose flags an error names
+    counts: Counter[str]  #: its summary
     usual: detectors.Beams
     lepton_energy: float | None
     hadron_energy: float | None
@@ -81,10 +90,11 @@ class BeamFinder:
         usual = (None, None, self.usual.crossing_angle, LEPTONS.get(self.usual.lepton or ""))
         values = np.empty((len(given), n_events))
         values[:] = np.array([*usual, PROTON_MASS], float)[:, None]
-        if truth is not None and None in given:
+        if truth is not None:
             recorded = Recorded.of(truth)
             present = recorded.present
-            values[:, present] = self._nominal(recorded, present)
+            values[:, present] = nominal = self._nominal(recorded, present)
+            self._count_oddities(nominal, given)
         for row, value in zip(values, given, strict=True):
             if value is not None:
                 row[:] = value
@@ -99,7 +109,10 @@ class BeamFinder:
     def _nominal(self, recorded: Recorded, present: Array) -> Beams:
         lepton, nucleon = recorded.lepton.xyz("momentum")[present], recorded.nucleon()[present]
         energy = np.sqrt((lepton**2).sum(axis=1))
-        if not (-lepton[:, 2] > energy * np.cos(ANGLE_TOLERANCE)).all():
+        if (
+            self.crossing_angle is None
+            and not (-lepton[:, 2] > energy * np.cos(ANGLE_TOLERANCE)).all()
+        ):
             raise RecoError(
                 f"{self.owner} needs the lepton beam along -z, as at HERA and the EIC, but the "
                 "generator's goes another way"
@@ -113,10 +126,22 @@ class BeamFinder:
             recorded.nucleon_mass()[present],
         )
 
+    def _count_oddities(self, nominal: Beams, given: Sequence[float | None]) -> None:
+        listed = (self.usual.lepton_energies, self.usual.hadron_energies, (), ())
+        for flag, recorded, value, known in zip(FLAGS, nominal, given, listed, strict=False):
+            if value is not None:
+                differs = np.abs(recorded - value) > ANGLE_TOLERANCE + ENERGY_TOLERANCE * abs(value)
+                self.counts[f"events whose record contradicts the given {flag}"] += int(
+                    differs.sum()
+                )
+            elif known:
+                odd = len(recorded) - int(sum((recorded == each).sum() for each in known))
+                self.counts[f"events with an unlisted {flag}, used as recorded"] += odd
+
     def _ask(self, missing: list[bool]) -> None:
-        examples = ("LeptonEnergy 18", "HadronEnergy 275", "CrossingAngle -0.025", "Lepton e-", "")
-        flags = [f"--{self.owner}.{e}" for e, lost in zip(examples, missing, strict=True) if lost]
-        raise RecoError(f"the input does not tell its beams: give them, as in {' '.join(flags)}")
+        examples = compress(FLAGS.items(), missing)
+        flags = [f"--{self.owner}.{flag} {example}" for flag, example in examples]
+        raise NoBeamsError(f"the input does not tell its beams: give them, as in {' '.join(flags)}")
 
 
 def _nearest(values: Array, nominal: tuple[float, ...], tolerance: Array | float) -> Array:

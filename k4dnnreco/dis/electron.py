@@ -11,6 +11,7 @@ from k4dnnreco.edm.ragged import Array
 SHOWER = 0.15  #: radius in eta and phi of a particle's own deposit: the diagonal of a tower
 ISOLATION_CONE, ISOLATION = 0.5, 0.2
 E_OVER_P, EM_FRACTION = 0.7, 0.8
+UNTRACKED_SHARE = 0.1
 # Where no calorimeter tells, an isolated track this hard is hardly ever a hadron.
 HARD_PT, BACKWARD_PZ = 5.0, -2.0
 
@@ -34,6 +35,21 @@ def find_electron(particles: Array, deposits: Array, charge: float) -> int:
         ):
             return found
         tried = best
+
+
+@compiled
+def find_untracked(particles: Array, beam_energy: float) -> int:
+    """The place of the cluster of an electron whose track was lost, or -1.
+
+    That is an isolated photon with much of the beam's E - pz, in an event that has most of it.
+    Charged-current events have neither.
+    """
+    best, found, total = UNTRACKED_SHARE * 2 * beam_energy, -1, 0.0
+    for i, p in enumerate(particles):
+        total += p["E"] - p["pz"]
+        if p["kind"] == PHOTON and p["E"] - p["pz"] > best and _is_isolated(particles, i):
+            best, found = p["E"] - p["pz"], i
+    return found if total > beam_energy else -1
 
 
 @compiled

@@ -45,7 +45,7 @@ def paper_inputs(measurement: Measurement) -> dict[str, Array]:
 
 
 def own_inputs(measurement: Measurement) -> dict[str, Array]:
-    """The inputs of our network. All tracks count as pions, so none depends on particle ID.
+    """The inputs of our network. All tracks count as pions in the sums, whatever their ID.
 
     event      what describes the whole event, each of order 1
     neutrals   the same for each of the SLOTS neutral particles
@@ -108,7 +108,7 @@ def _fill(
             min(m["soft_Sigma"] / sigma, 2.0),
             _squeezed(m["forward_pT"] / pt / 0.2),
             _squeezed(m["forward_px"] / pt / 0.1),
-            _squeezed((m["h_E"] + m["h_pz"]) / m["Ep"]),
+            _squeezed((m["h_E"] + m["h_mass_shift"] + m["h_pz"]) / m["Ep"]),
         )
         for place, value in enumerate(values):
             event_features[n, place] = value

@@ -95,11 +95,7 @@ class DISKinematics(MeasuringAlgorithm):
             self.notes.append(f"{self.Output}{NETWORK} stays empty, since {cause}")
             return None
         model = DISModel(name)
-        if not detector or detector.name not in model.card["detectors"]:
-            self.notes.append(
-                f"{model.name} was trained for {', '.join(model.card['detectors'])}, not for "
-                f"{detector.name if detector else 'this detector'}: it is not validated here"
-            )
+        self.notes += model.misfit(detector.name if detector else None)
         self.provenance = {"model": model.name, "model_sha256": model.sha256}
         return model
 
@@ -109,10 +105,10 @@ class DISKinematics(MeasuringAlgorithm):
         values = network_results(measurement, self._model)
         if (unanswered := measurement.is_complete & np.isnan(values[:, 0])).any():
             fits = self._model.fits_beams(measurement)
-            for what, outside in (("beams", ~fits), ("kinematic range", fits)):
-                self.counts[f"events outside the model's {what}"] += int(
-                    (unanswered & outside).sum()
-                )
+            ranges = {f"beams, {self._model.beams}": ~fits, "kinematic range": fits}
+            for what, outside in ranges.items():
+                count = int(np.count_nonzero(unanswered & outside))
+                self.counts[f"events outside the model's {what}"] += count
         return values
 
     def _collections(self, method: str, values: Array, electrons: Objects) -> dict[str, Collection]:

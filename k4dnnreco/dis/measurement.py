@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from k4dnnreco.dis.beams import Beams
-from k4dnnreco.dis.electron import SHOWER, deposited, find_electron
+from k4dnnreco.dis.electron import SHOWER, deposited, find_electron, find_untracked
 from k4dnnreco.dis.frame import head_on_energy
 from k4dnnreco.dis.objects import Deposits, Particles, distance2, record
 from k4dnnreco.edm.compiled import compiled
@@ -106,8 +106,12 @@ def _fill(
         out["photon_eta"], out["photon_E"], out["photon_dphi"] = 9.0, -1.0, -1.0
         e = find_electron(particles, deposits, charge[n])
         if e < 0:
+            lost = find_untracked(particles, out["E0"])
+            eta, phi = (
+                (particles[lost]["eta"], particles[lost]["phi"]) if lost >= 0 else (99.0, 0.0)
+            )
             for p in particles:
-                _add(p, np.inf, out)
+                _add(p, distance2(eta, phi, p["eta"], p["phi"]), out)
             continue
 
         electron = particles[e]

@@ -12,6 +12,7 @@ from k4dnnreco.dis.measurement import Measurement, measure
 from k4dnnreco.dis.objects import read_objects
 from k4dnnreco.edm import MC_PARTICLE, PARTICLE, Batch, Objects
 from k4dnnreco.edm.edm4hep import CLUSTER
+from k4dnnreco.edm.particles import PROTON_MASS
 from k4dnnreco.edm.ragged import lengths
 from k4dnnreco.errors import RecoError
 from k4dnnreco.properties import Property
@@ -35,8 +36,8 @@ class MeasuringAlgorithm(Algorithm):
     Truth = properties.Input(
         MC_PARTICLE, "the generator's record, for its beams", role="truth", optional=True
     )
-    LeptonEnergy = Property(0.0, "GeV; 0 takes the generator's", minimum=0, maximum=1e6)
-    HadronEnergy = Property(0.0, "GeV a nucleon; 0 takes the generator's", minimum=0, maximum=1e6)
+    LeptonEnergy = Property(0.0, "GeV; 0 takes the generator's", minimum=0, maximum=2e3)
+    HadronEnergy = Property(0.0, "GeV a nucleon; 0 takes the generator's", minimum=0, maximum=6e4)
     CrossingAngle = Property(
         UNSET, "radians, of the hadron beam towards +x; 9 takes the generator's or the detector's"
     )
@@ -54,10 +55,13 @@ class MeasuringAlgorithm(Algorithm):
         angle = None if self.CrossingAngle == UNSET else self.CrossingAngle
         if abs(angle or 0) > LARGEST_ANGLE:
             raise RecoError(f"{self.name}.CrossingAngle is in radians, such as -0.025, not {angle}")
+        if 0 < self.HadronEnergy < PROTON_MASS:
+            raise RecoError(f"{self.name}.HadronEnergy is in GeV, and is below a nucleon's mass")
         if self.LeptonEnergy > self.HadronEnergy > 1:
             self.notes.append("LeptonEnergy is above HadronEnergy: are the two swapped?")
         self._beams = BeamFinder(
             self.name,
+            self.counts,
             self.detector.beams if self.detector else detectors.Beams(),
             self.LeptonEnergy or None,
             self.HadronEnergy or None,

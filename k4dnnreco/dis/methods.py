@@ -12,9 +12,12 @@ physical.
 """
 
 from collections.abc import Callable
+from functools import wraps
+from inspect import signature
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from k4dnnreco.edm.ragged import Array
 
@@ -25,42 +28,60 @@ class Result(NamedTuple):
     y: Array
 
 
+def _on_arrays(method: Callable[..., Result]) -> Callable[..., Result]:
+    @wraps(method)
+    def converting(*values: ArrayLike, **named: ArrayLike) -> Result:
+        named = {name: np.asarray(value, float) for name, value in named.items()}
+        return method(*(np.asarray(value, float) for value in values), **named)
+
+    return converting
+
+
+@_on_arrays
 def electron(E0: Array, Ep: Array, E: Array, theta: Array) -> Result:
     y = 1 - _sigma_e(E, theta) / (2 * E0)
     return _from_beams(E0, Ep, _q2_electron(E0, E, theta), y)
 
 
+@_on_arrays
 def double_angle(E0: Array, Ep: Array, theta: Array, Sigma: Array, T: Array) -> Result:
     y = _y_angles(theta, Sigma, T)
     return _from_beams(E0, Ep, _q2_angle(E0, theta, y), y)
 
 
+@_on_arrays
 def jacquet_blondel(E0: Array, Ep: Array, Sigma: Array, T: Array) -> Result:
     return _from_hadrons(Ep, Sigma, T, Sigma / (2 * E0))
 
 
+@_on_arrays
 def i_sigma(Ep: Array, E: Array, theta: Array, Sigma: Array) -> Result:
     return _from_electron(Ep, E, theta, Sigma / (Sigma + _sigma_e(E, theta)))
 
 
+@_on_arrays
 def i_double_angle(Ep: Array, E: Array, theta: Array, Sigma: Array, T: Array) -> Result:
     return _from_electron(Ep, E, theta, _y_angles(theta, Sigma, T))
 
 
+@_on_arrays
 def e0_e_sigma(E0: Array, Ep: Array, E: Array, Sigma: Array) -> Result:
     y = Sigma / (2 * E0)
     return _from_beams(E0, Ep, 4 * E0 * (E - E0 * (1 - y)), y)
 
 
+@_on_arrays
 def e0_theta_sigma(E0: Array, Ep: Array, theta: Array, Sigma: Array) -> Result:
     y = Sigma / (2 * E0)
     return _from_beams(E0, Ep, _q2_angle(E0, theta, y), y)
 
 
+@_on_arrays
 def theta_sigma_gamma(Ep: Array, theta: Array, Sigma: Array, T: Array) -> Result:
     return _from_hadrons(Ep, Sigma, T, _y_angles(theta, Sigma, T))
 
 
+@_on_arrays
 def double_energy(E0: Array, Ep: Array, E: Array, Eh: Array) -> Result:
     """Singular where the quark and the lepton beam have the same energy."""
     quark = E + Eh - E0
@@ -68,27 +89,32 @@ def double_energy(E0: Array, Ep: Array, E: Array, Eh: Array) -> Result:
     return Result(quark / Ep, 4 * E0 * y * quark, y)
 
 
+@_on_arrays
 def e_sigma_t(Ep: Array, E: Array, theta: Array, Sigma: Array, T: Array) -> Result:
     """`theta` only chooses between the two solutions."""
     return _from_hadrons(Ep, Sigma, T, Sigma / (Sigma + _sigma_e_balanced(E, theta, T)))
 
 
+@_on_arrays
 def e0_e_t(E0: Array, Ep: Array, E: Array, theta: Array, T: Array) -> Result:
     """`theta` only chooses between the two solutions."""
     y = 1 - _sigma_e_balanced(E, theta, T) / (2 * E0)
     return _from_beams(E0, Ep, T**2 / (1 - y), y)
 
 
+@_on_arrays
 def sigma(E0: Array, Ep: Array, E: Array, theta: Array, Sigma: Array) -> Result:
     _, q2, y = i_sigma(Ep, E, theta, Sigma)
     return _from_beams(E0, Ep, q2, y)
 
 
+@_on_arrays
 def e_sigma(E0: Array, Ep: Array, E: Array, theta: Array, Sigma: Array) -> Result:
     y = 2 * E0 * Sigma / (Sigma + _sigma_e(E, theta)) ** 2
     return _from_beams(E0, Ep, _q2_electron(E0, E, theta), y)
 
 
+@_on_arrays
 def mixed(E0: Array, Ep: Array, E: Array, theta: Array, Sigma: Array) -> Result:
     return _from_beams(E0, Ep, _q2_electron(E0, E, theta), Sigma / (2 * E0))
 
@@ -110,12 +136,12 @@ METHODS: dict[str, Callable[..., Result]] = {
     "E0ET": e0_e_t,
     "Mixed": mixed,
 }
+_ARGUMENTS = {name: tuple(signature(method).parameters) for name, method in METHODS.items()}
 
 
 def by_name(method: str, **observables: Array) -> Result:
     """One of `METHODS`, on those of the observables that it needs."""
-    code = METHODS[method].__code__
-    return METHODS[method](*(observables[name] for name in code.co_varnames[: code.co_argcount]))
+    return METHODS[method](*(observables[name] for name in _ARGUMENTS[method]))
 
 
 def _from_beams(E0: Array, Ep: Array, q2: Array, y: Array) -> Result:

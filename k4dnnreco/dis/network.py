@@ -22,7 +22,7 @@ Q2_MARGIN = 1.1
 
 class DISModel(Model):
     def __init__(self, name_or_path: str) -> None:
-        keys = ("network", "outputs", "detectors", "E0", "Ep", "crossing_angle", "Q2_min")
+        keys = ("network", "outputs", "detectors", "E0", "Ep", "crossing_angle", "Q2_min", "pT_min")
         super().__init__(name_or_path, TASK, keys)
         self.outputs = tuple(self.card["outputs"])
         if self.card["network"] not in INPUTS or self.outputs[:3] != KINEMATICS:
@@ -40,6 +40,24 @@ class DISModel(Model):
         sigma = values[:, self.outputs.index("sigma_Q2")] if "sigma_Q2" in self.outputs else q2
         values[np.minimum(q2 + 3 * sigma, Q2_MARGIN * q2) < self.card["Q2_min"]] = np.nan
         return values
+
+    @property
+    def beams(self) -> str:
+        """Its range of beams, for a message."""
+        lepton, hadron, angle = (
+            " to ".join(dict.fromkeys(f"{limit:.3g}" for limit in self.card[key]))
+            for key in ("E0", "Ep", "crossing_angle")
+        )
+        return f"{lepton} x {hadron} GeV at {angle} rad"
+
+    def misfit(self, detector: str | None) -> list[str]:
+        """A warning, if it was not trained for this detector."""
+        if detector in self.card["detectors"]:
+            return []
+        return [
+            f"{self.name} was trained for {', '.join(self.card['detectors'])}, not for "
+            f"{detector or 'this detector'}: it is not validated here"
+        ]
 
     def fits_beams(self, measurement: Measurement) -> Array:
         events = measurement.events
@@ -63,6 +81,8 @@ class DISModel(Model):
         by_hadrons = events["h_px"] ** 2 + events["h_py"] ** 2
         usable = measurement.is_complete
         usable &= np.maximum(by_electron, by_hadrons) > self.card["Q2_min"] / 2
+        dressed = np.maximum(events["e_E"], events["own_ecal"])
+        usable &= events["e_pT"] * dressed > self.card["pT_min"] * events["e_E"]
         if self.card["network"] == "paper":
             usable &= events["has_ecal"] > 0
         return usable

@@ -109,6 +109,9 @@ class DISDump(LabellingAlgorithm):
 
 def read_ntuples(paths: Sequence[str]) -> tuple[Labelled, list[dict[str, Any]]]:
     pieces, headers = zip(*map(read_ntuple, paths), strict=True)
+    for path, header in zip(paths, headers, strict=True):
+        if header["detector"] != headers[0]["detector"]:
+            raise RecoError(f"{path} is from another detector than {paths[0]}")
     return Labelled.joined(pieces) if len(pieces) > 1 else pieces[0], list(headers)
 
 
@@ -116,6 +119,8 @@ def read_ntuple(path: str) -> tuple[Labelled, dict[str, Any]]:
     """The events and the header of a file that DISDump wrote."""
     try:
         with uproot.open({path: None}) as file:
+            if HEADER not in file or TREE not in file:
+                raise RecoError(f"{path} is no DIS ntuple: make one with dump_dis.py")
             header = json.loads(str(file[HEADER]))
             if (version := header["format_version"]) != FORMAT_VERSION:
                 raise RecoError(

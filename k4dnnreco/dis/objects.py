@@ -66,7 +66,9 @@ def read_objects(
     elif ((particles["clusters_end"] > particles["clusters_begin"]) & (charge != 0)).any():
         clusters, leading = particles.related("clusters"), particles.first("clusters")
         places = records["place"].astype(np.int64)
-        matched = leading.present[places] & (records["charge"] != 0)
+        charged = records["charge"] != 0
+        matched = leading.present[places] & charged
+        records["impact_eta"][charged] = np.inf  # a track without a cluster has no deposit
         impact = _angles(leading.xyz("position")[places[matched]])
         records["impact_eta"][matched], records["impact_phi"][matched] = impact
         known = sums(matched, offsets) > 0

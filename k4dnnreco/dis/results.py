@@ -39,12 +39,12 @@ def network_parameters(model: DISModel) -> tuple[str, ...]:
 
 
 def _completed(kinematics: Array, mass: Array) -> Array:
-    """Add W and nu. An answer needs 0 < y <= 1, positive x and Q2, and a real W."""
+    """Add W and nu. An answer needs a positive Q2, and x and y above 0 and at most 1."""
     x, q2, y = kinematics
     with np.errstate(all="ignore"):
         nu = q2 / (2 * mass * x)
         values = np.stack([x, q2, y, np.sqrt(mass**2 + q2 / x - q2), nu], axis=-1, dtype=np.float32)
-        physical = (np.minimum(np.minimum(x, q2), y) > 1e-30) & (y <= 1)
+        physical = (np.minimum(np.minimum(x, q2), y) > 1e-30) & (np.maximum(x, y) <= 1)
         physical &= np.isfinite(values[..., 1] + values[..., 3] + values[..., 4])
     values[~physical] = np.nan
     return values

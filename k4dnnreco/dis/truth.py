@@ -6,36 +6,40 @@ import numpy as np
 from k4dnnreco.dis.beams import Recorded
 from k4dnnreco.dis.frame import to_head_on
 from k4dnnreco.edm import Objects, sums
+from k4dnnreco.edm.edm4hep import BEAM, STABLE
 from k4dnnreco.edm.particles import minkowski
 from k4dnnreco.edm.ragged import Array, first_of_each
 
 CLASSES = ("NoR", "ISR", "FSR")
 RADIATIVE_ENERGY = 0.05  #: GeV; an event whose photons are all softer is NoR
 MATCH_ANGLE = 0.02  #: radians between a found electron and the true one
-STABLE, PHOTON = 1, 22
+COLLINEAR = 0.003  #: radians; a photon this near to a lepton is its own, whatever the record says
+PHOTON, BOSON = 22, 23
+LONGEST_LINE = 50  #: of a lepton's copies; it also ends a loop in a damaged record
 NAMES = ("x", "Q2", "y", "class", "pT_bal", "pz_bal", "e_pT", "e_eta", "e_matched")
 
 
 def true_kinematics(truth: Objects, found: Array) -> dict[str, Array]:
     """`NAMES` for each event; x, Q2 and y are NaN without beams or a scattered lepton.
 
-    The scattered lepton is the first stable one of the beam's kind. A radiated photon is a stable
-    daughter of such a lepton, where that is the beam, or descends from it through leptons alone.
-    It is ISR if it is nearer in angle to the beam than to the scattered lepton, and the hardest
-    one gives the class. `found` is the momentum of each event's reconstructed electron.
+    The scattered lepton is the first stable one of the beam's kind. A radiated photon is ISR if
+    it is nearer in angle to the beam than to the scattered lepton, and the hardest one gives the
+    class. `found` is the momentum of each event's reconstructed electron.
     """
     beams, each = Recorded.of(truth), np.arange(len(truth.offsets))
     code, stable = truth["PDG"], truth["generatorStatus"] == STABLE
     same_kind = (code == beams.lepton["PDG"][truth.event]) & beams.present[truth.event]
     scattered = truth.take(first_of_each(stable & same_kind, truth.offsets), each)
     photons = truth.where(stable & (code == PHOTON))
-    photons = photons.where(_from_lepton_line(photons, truth, same_kind))
     k, lepton, radiated = map(_massless, (beams.lepton, scattered, photons))
-    target, event = beams.nucleon(), photons.event
+    target = beams.nucleon()
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        to_beam, to_lepton = (_one_minus_cos(radiated, leg[event]) for leg in (k, lepton))
-        is_initial = to_beam < to_lepton
+        to_beam, to_lepton = (_one_minus_cos(radiated, leg[photons.event]) for leg in (k, lepton))
+        chosen = np.minimum(to_beam, to_lepton) < COLLINEAR**2 / 2
+        chosen |= _from_lepton_line(photons, truth, same_kind)
+        photons, radiated = photons.where(chosen), radiated[chosen]
+        event, is_initial = photons.event, (to_beam < to_lepton)[chosen]
         incoming = k - _summed(radiated * is_initial[:, None], photons.offsets)
         q = k - lepton - _summed(radiated, photons.offsets)
         q2 = np.where(scattered.present, -minkowski(q, q), np.nan)
@@ -61,21 +65,31 @@ def true_kinematics(truth: Objects, found: Array) -> dict[str, Array]:
 
 
 def _from_lepton_line(photons: Objects, truth: Objects, same_kind: Array) -> Array:
-    """Whether the line of first parents leads through leptons to the beam, or to no parent."""
-    parent = np.append(truth.first("parents").find(truth), -1)
-    is_lepton = np.append(same_kind, False)
-    ancestor = parent[photons.find(truth)]
-    radiated = is_lepton[ancestor]
-    is_start = np.append(truth["generatorStatus"] == 4, True) | (parent < 0)
-    for _ in range(50):
-        climbing = is_lepton[ancestor] & ~is_start[ancestor]
+    """Whether the record gives a photon to the lepton, to the exchanged boson or to no parent.
+
+    A parent that the record also gives to stable hadrons tells nothing.
+    """
+    # Each event gets a stand-in for "no parent", after all particles.
+    n, nobody = len(truth), len(truth) + np.arange(len(truth.offsets) - 1)
+    parent = truth.first("parents").find(truth)
+    parent = np.append(np.where(parent < 0, n + truth.event, parent), nobody)
+    code, status = (np.append(truth[member], nobody * 0) for member in ("PDG", "generatorStatus"))
+    is_lepton = np.append(same_kind, nobody < 0)
+
+    mother = ancestor = parent[photons.find(truth)]
+    for _ in range(LONGEST_LINE):
+        climbing = is_lepton[ancestor] & (status[ancestor] != BEAM)
         if not climbing.any():
             break
         ancestor = np.where(climbing, parent[ancestor], ancestor)
-    # In Pythia's record the hard process has two parents, and the first may be the quark.
-    is_parton = np.append(np.abs(truth["PDG"]) < 6, False)
-    on_line: Array = radiated & (is_lepton | is_parton)[ancestor]
-    return on_line
+    # A lepton from a hadron's decay radiates too. In Pythia's record the hard process has two
+    # parents, and the first may be the quark.
+    on_line = is_lepton[mother] & (np.abs(code[ancestor]) <= BOSON)
+    is_exchanged = np.isin(code[mother], (PHOTON, BOSON)) | (mother >= n)
+    has_hadrons = np.zeros(len(parent), bool)
+    has_hadrons[parent[(status == STABLE) & (np.abs(code) > 100)]] = True
+    radiated: Array = (on_line | is_exchanged) & ~has_hadrons[mother]
+    return radiated
 
 
 def _massless(particles: Objects) -> Array:

@@ -18,6 +18,7 @@ CALORIMETER_HIT = "edm4hep::CalorimeterHitCollection"
 EVENT_HEADER = "edm4hep::EventHeaderCollection"
 
 PRIMARY_VERTEX = 1 << 1  #: the bit in Vertex.type
+STABLE, BEAM = 1, 4  #: MCParticle.generatorStatus
 AT_IP = 1  #: TrackState.location
 
 

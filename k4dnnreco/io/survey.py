@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from k4dnnreco.algorithm import Context
 from k4dnnreco.detectors import Detector, identify, load_detector
 from k4dnnreco.edm import MC_PARTICLE, PARTICLE, Batch
+from k4dnnreco.edm.edm4hep import BEAM
 from k4dnnreco.io.source import Source
 
 # The collection that plays a role where the detector names none: the first of these that is there.
@@ -28,19 +31,25 @@ class Survey:
     detector: Detector | None = None
     types: dict[str, str] = field(default_factory=dict)
     metadata: dict[str, list[Any]] = field(default_factory=dict)
+    has_ep_beams: bool = False  #: by the generator's record; looked at only without a detector
 
     @classmethod
     def of(cls, source: Source, detector: str = "") -> "Survey":
         """`detector` is a name or a file. Without it, the detector is told from the events."""
         known = load_detector(detector) if detector else detector_of(source)
-        return cls(known, dict(source.types), source.parameters("metadata"))
+        survey = cls(known, dict(source.types), source.parameters("metadata"))
+        if not known and source.n_events and (truth := survey.context().roles["truth"]):
+            particles = source.read(0, 1)[truth]
+            beams = np.abs(particles["PDG"][particles["generatorStatus"] == BEAM])
+            survey.has_ep_beams = bool((beams == 11).any() and (beams > 100).any())
+        return survey
 
     @property
     def is_dis(self) -> bool:
         """Whether the events are ep or eA collisions."""
         if self.detector:
             return self.detector.collisions == "ep"
-        return any(type_.startswith("edm4eic::") for type_ in self.types.values())
+        return self.has_ep_beams or any(t.startswith("edm4eic::") for t in self.types.values())
 
     @property
     def has_hits(self) -> bool:

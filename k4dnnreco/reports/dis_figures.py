@@ -28,7 +28,7 @@ LOW_Y = 0.15  #: the paper shows ratios below and above this
 
 
 def dis_figures(evaluated: Evaluated, selection: str, q2_min: float) -> dict[str, Any]:
-    """Every method is measured on the same events: those selected above the generated `q2_min`."""
+    """Every method is given the same events: those selected above the generated `q2_min`."""
     labelled = evaluated.labelled
     generated = (labelled.truth["Q2"] > q2_min) & (labelled.truth["y"] > 0)
     chosen = generated & labelled.measurement.is_complete
@@ -48,6 +48,7 @@ def dis_figures(evaluated: Evaluated, selection: str, q2_min: float) -> dict[str
         "selection": selection,
         "Q2_min": q2_min,
         "origin": evaluated.origin,
+        "warnings": evaluated.warnings,
         "bins": {"y": Y_BINS, "fine_y": FINE_Y_BINS, "eta": ETA_BINS, "x": X_EDGES, "Q2": Q2_EDGES},
         "classes": {name: share(selected.truth["class"] == i) for i, name in enumerate(CLASSES)},
         "electron": _electron(labelled.where(generated)),
@@ -84,6 +85,7 @@ def _method(results: Results, truth: Array) -> dict[str, Any]:
     parts = {n: ({k: results[k][m] for k in KINEMATICS}, truth[m]) for n, m in groups.items()}
     figures: dict[str, Any] = {
         "answered": share(~np.isnan(results["x"])),
+        "answered_by_y": [share(~np.isnan(results["x"][m])) for m in in_bins(truth["y"], Y_BINS)],
         "bin_purity": _bin_purity(results, truth),
     }
     for variable, window in WINDOWS.items():

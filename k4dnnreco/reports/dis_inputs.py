@@ -3,6 +3,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from k4dnnreco.algorithm import Context
 from k4dnnreco.detectors import Detector, known_detectors, load_detector
+from k4dnnreco.dis.beams import NoBeamsError
 from k4dnnreco.dis.methods import METHODS
 from k4dnnreco.dis.network import TASK, DISModel
 from k4dnnreco.dis.ntuple import TREE, Labelled, LabellingAlgorithm, read_ntuples
@@ -25,8 +27,10 @@ from k4dnnreco.edm.collection import VALUE
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
 from k4dnnreco.io.inputs import batches, open_first, plan_spans
+from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.rootfile import RootFile
 from k4dnnreco.io.survey import Survey
+from k4dnnreco.properties import Input
 
 Results = Mapping[str, Array]  #: a method's parameters by name, with NaN where it has no answer
 
@@ -35,6 +39,7 @@ class Evaluated(NamedTuple):
     labelled: Labelled
     results: dict[str, Results]  #: by method or model
     origin: str  #: of the results, as a sentence
+    warnings: list[str]
 
 
 def is_ntuple(location: str) -> bool:
@@ -50,51 +55,62 @@ def evaluate_files(
     """Results that the files hold are taken as they are, unless `models` names others."""
     if is_ntuple(locations[0]):
         labelled, headers = read_ntuples(locations)
-        known = (
-            load_detector(detector) if detector else known_detectors().get(headers[0]["detector"])
-        )
-        return computed(labelled.where(slice(n_events)), models, known)
+        name = headers[0]["detector"]
+        known = load_detector(detector) if detector else known_detectors().get(name)
+        return computed(labelled.where(slice(n_events)), models or _default(known), name)
 
     first = open_first(locations)
     survey = Survey.of(first, detector)
-    context = survey.context()
-    record, stored = _stored(context)
+    record, stored = _stored(survey)
     if not (survey.is_dis or stored):
-        raise RecoError(f"report is for DIS, and {locations[0]} is not known to hold ep events")
-    if context.roles["truth"] not in context.types:
-        raise RecoError(f"{locations[0]} has no generator's record to measure against")
-    settings = {key: record.get(key) for key in LabellingAlgorithm.properties()}
-    labeller = LabellingAlgorithm(
-        "report", **{k: v for k, v in settings.items() if v and k != "Truth"}
-    )
-    labeller.prepare(context)
-    pieces, values = [], {method: [] for method in stored}  # type: ignore[var-annotated]
-    for batch in batches(first, plan_spans(first, locations, 0, n_events, bool(detector)), 0):
-        pieces.append(labeller.label(batch))
-        for method, (name, parameters) in stored.items():
-            values[method].append(_parameters(batch[name], len(parameters)))
-    if not pieces:
-        raise RecoError("there are no events to report on")
+        raise RecoError(f"report is for DIS: if {locations[0]} holds ep events, give --detector")
+    spans = plan_spans(first, locations, 0, n_events, bool(detector))
+    for span in spans[1:]:
+        other = open_source(span.location)
+        if _stored(replace(survey, metadata=other.parameters("metadata")))[0] != record:
+            raise RecoError(f"{span.location} was made with other settings than {locations[0]}")
+        other.file.close()
+
+    pieces: list[Labelled] = []
+    values: dict[str, list[Array]] = {method: [] for method in stored}
+    try:
+        labeller = _labeller(survey.context(), record.get("properties", {}))
+        for batch in batches(first, spans, 0):
+            pieces.append(labeller.label(batch))
+            for method, (name, parameters) in stored.items():
+                values[method].append(_parameters(batch[name], len(parameters)))
+    except NoBeamsError:
+        pieces = []
+    if not any(np.isfinite(piece.truth["Q2"]).any() for piece in pieces):
+        raise RecoError(
+            f"{locations[0]} has no generator's record with beams and a scattered lepton, to "
+            "measure against"
+        )
     labelled = Labelled.joined(pieces)
     if models or not stored:
-        return computed(labelled, models, survey.detector)
+        found = survey.detector
+        return computed(labelled, models or _default(found), found.name if found else None)
     results = {m: named(np.concatenate(values[m]), names) for m, (_, names) in stored.items()}
-    return Evaluated(labelled, results, "The results are those that the files hold.")
+    return Evaluated(labelled, results, "The results are those that the files hold.", [])
 
 
-def computed(labelled: Labelled, models: Sequence[str], detector: Detector | None) -> Evaluated:
+def computed(labelled: Labelled, models: Sequence[str], detector: str | None) -> Evaluated:
     """Several models go by their names, and a single one as "DNN"."""
-    if not models and detector and TASK in detector.models:
-        models = [detector.models[TASK]]
     loaded = [DISModel(name) for name in models]
     names = [NETWORK] if len(models) == 1 else [Path(name).stem for name in models]
     if len(set(names) - set(METHODS)) < len(names):
         raise RecoError("each model needs a file name of its own")
-    results = {n: model_results(labelled, model) for n, model in zip(names, loaded, strict=True)}
+    results, warnings = {}, []
+    for name, model in zip(names, loaded, strict=True):
+        results[name] = model_results(labelled, model)
+        warnings += model.misfit(detector)
+        if np.isnan(results[name]["x"]).all():
+            warnings.append(f"{model.name} answers no event: it is for {model.beams}")
     classical = classical_results(labelled.measurement, list(METHODS))
     results |= {m: named(v, PARAMETERS) for m, v in zip(METHODS, classical, strict=True)}
     used = ", ".join(model.name for model in loaded) or "no model"
-    return Evaluated(labelled, results, f"The results were computed for this report, with {used}.")
+    origin = f"The results were computed for this report, with {used}."
+    return Evaluated(labelled, results, origin, warnings)
 
 
 def model_results(labelled: Labelled, model: DISModel) -> Results:
@@ -105,18 +121,37 @@ def named(values: Array, names: Sequence[str]) -> Results:
     return dict(zip(names, values.T, strict=True))
 
 
-def _stored(context: Context) -> tuple[dict[str, Any], dict[str, tuple[str, list[str]]]]:
-    """The properties of the file's first DISKinematics, and each method's collection."""
-    properties: dict[str, Any] = {}
+def _default(detector: Detector | None) -> list[str]:
+    return [detector.models[TASK]] if detector and TASK in detector.models else []
+
+
+def _labeller(context: Context, properties: Mapping[str, Any]) -> LabellingAlgorithm:
+    """It measures events as the job with these properties did, from what the file still holds."""
+    if context.roles["truth"] not in context.types:
+        raise NoBeamsError
+    labeller = LabellingAlgorithm("DISKinematics")
+    for key, declared in labeller.properties().items():
+        value = properties.get(key, declared.default)
+        if value != declared.default and (
+            value in context.types or not isinstance(declared, Input)
+        ):
+            setattr(labeller, key, value)
+    labeller.prepare(context)
+    return labeller
+
+
+def _stored(survey: Survey) -> tuple[dict[str, Any], dict[str, tuple[str, list[str]]]]:
+    """The record of the file's first DISKinematics, and each method's collection and parameters."""
+    first: dict[str, Any] = {}
     stored = {}
-    for name, type_ in context.types.items():
-        record = json.loads((context.collection_metadata(name, "k4dnnreco") or ["{}"])[0])
+    for name, type_ in survey.types.items():
+        record = json.loads(survey.metadata.get(f"{name}__k4dnnreco", ["{}"])[0])
         if type_ == PARTICLE_ID and record.get("algorithm") == "DISKinematics":
-            properties = properties or record["properties"]
-            if record["properties"] == properties:
-                parameters = context.collection_metadata(name, "ParameterNames") or []
-                stored[name.removeprefix(properties["Output"])] = (name, parameters)
-    return properties, {m: stored[m] for m in (NETWORK, *METHODS) if m in stored}
+            first = first or record
+            if record == first:
+                method = name.removeprefix(record["properties"]["Output"])
+                stored[method] = (name, survey.metadata[f"{name}__ParameterNames"])
+    return first, {m: stored[m] for m in (NETWORK, *METHODS) if m in stored}
 
 
 def _parameters(answers: Objects, width: int) -> Array:

@@ -23,9 +23,10 @@ def dis_page(figures: dict[str, Any], files: Sequence[str]) -> str:
         text(
             f"{files[0]}{more}: {events['read']} events. {events['generated']} have a generated Q² "
             f"above {figures['Q2_min']:g} GeV², and {events['selected']} of those "
-            f"{SELECTIONS[figures['selection']]}. All methods are measured on these. "
+            f"{SELECTIONS[figures['selection']]}. Each method is measured on those it answers. "
             f"{figures['origin']} Errors are statistical, and a figure needs {FEWEST} events."
         ),
+        *(text(f"Warning: {warning}.") for warning in figures["warnings"]),
         *_resolution_tables(figures["methods"]),
         *(_method_plots(methods, figures["classes"]) if methods else ()),
         *(part for name, method in methods.items() for part in _network(name, method)),
@@ -49,6 +50,8 @@ def _resolution_tables(methods: plots.Methods) -> Iterator[str]:
         "and 2. The half-width is of their central 68 % within 1 ± 0.3 for x, 0.1 for Q² and 0.2 "
         "for y, so it flatters a method with long tails."
     )
+    shares = ((n, *(each.percent() for each in m["answered_by_y"])) for n, m in methods.items())
+    yield folded("events answered", table(("", *Y_LABELS), shares))
     for variable in WINDOWS:
         for title, field in MEASURES.items():
             rows = (

@@ -41,6 +41,7 @@ def test_smeared_beams_are_taken_as_the_nominal_ones():
         ({"hadron": 1000791970, "nucleons": 197, "mass": 183.43}, PROTON),
         ({"hadron": 1000822080, "nucleons": 208, "mass": 193.69}, PROTON),
         ({"hadron": 1000791970, "nucleons": 197, "mass": 0}, PROTON),
+        ({"hadron": 1000822080, "nucleons": 208, "mass": 208 * PROTON}, PROTON),
         ({"hadron": 1000791970}, PROTON),
     ],
 )

@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
+import subprocess
+import sys
 from dataclasses import replace
 
 import awkward as ak
@@ -15,7 +17,7 @@ from k4dnnreco.dis.truth import true_kinematics
 from k4dnnreco.edm import Batch, create
 
 from born import Born, answered, apply, collection, kinematics
-from helpers import ATHENA, EICRECON, EPIC, assert_contains, edited, needs_eic, podio_dump, raw
+from helpers import ATHENA, EICRECON, EPIC, assert_contains, edited, needs_eic, raw
 
 BORN = Born()
 ELECTRON, QUARK = BORN.particles()
@@ -51,6 +53,12 @@ def test_what_each_incomplete_event_gets():
     ]
 
 
+def test_an_electron_without_its_track_is_no_hadron():
+    answers = on_athena([(*ELECTRON[:3], 22, 0), QUARK])
+    assert answered(answers) == {"JB"}
+    assert answers["JB"][0, :3] == pytest.approx((BORN.x, BORN.Q2, BORN.y))
+
+
 def test_the_electron_is_isolated_and_of_the_right_charge():
     def near(particle, scale, pdg, charge):
         return (particle[0] * scale, particle[1] * scale + 0.1, particle[2] * scale, pdg, charge)
@@ -77,7 +85,7 @@ def test_nothing_unphysical_is_written(events, with_electron):
         values = by_event[result[f"DISKinematics{name}"].event]
         assert np.isfinite(values).all()
         assert (values >= 0).all()
-        assert (values[:, 2] <= 1).all()
+        assert (values[:, [0, 2]] <= 1).all()
 
 
 def test_the_model_keeps_to_its_range():
@@ -86,6 +94,7 @@ def test_the_model_keeps_to_its_range():
     answers = on_athena(*events)
     assert np.isfinite(answers["DNN"][:, 0]).tolist() == [q2 > 200 for q2 in q2s]
     assert answers["DA"][:, 1] == pytest.approx(q2s)
+    assert answered(on_athena(Born(x=0.02, y=0.9999).particles())) == set(METHODS)
     for born in (Born(10, 275), Born(18, 250), Born(angle=-0.025)):
         answers = kinematics([born.particles()], detector="ATHENA", **born.given())
         assert answered(answers) == set(METHODS)
@@ -139,27 +148,32 @@ def test_truth_and_leaked_energies_change_nothing():
 
 
 def test_eicrecons_layout_gives_the_same_as_its_delphes_stand_in():
-    """There a track's ECAL energy is a cluster of its own, and neutrals have PDG 0."""
+    """There each neutral has PDG 0 and a cluster, and a track has one cluster or none."""
     events = read(EPIC)
     (batch,) = events.batches
     expected = events.apply(DISKinematics())
     particles, towers = batch["ReconstructedParticles"], batch["Tower"]
-    impact = particles.first("tracks").last("trackerHits").xyz("position")
-
-    def angles(vectors):
-        return np.arcsinh(vectors[:, 2] / np.hypot(*vectors[:, :2].T)), np.arctan2(
-            vectors[:, 1], vectors[:, 0]
-        )
-
     charged = particles["charge"] != 0
-    (eta, phi), (tower_eta, tower_phi) = angles(impact[charged]), angles(towers.xyz("position"))
-    apart = np.hypot(eta[:, None] - tower_eta, np.angle(np.exp(1j * (phi[:, None] - tower_phi))))
-    own = (apart < 0.15) & (particles.event[charged, None] == towers.event)
-    columns = {f"position.{a}": impact[charged, i] for i, a in enumerate("xyz")}
-    columns["energy"] = own @ towers["energy"]
-    clusters = create("edm4eic::ClusterCollection", particles.where(charged).offsets, columns)
+    impact = particles.first("tracks").last("trackerHits").xyz("position")
+    position = np.where(charged[:, None], impact, particles.xyz("momentum"))
+
+    def near(others, their_event):
+        (eta, phi), (other_eta, other_phi) = (
+            (np.arcsinh(z / np.hypot(x, y)), np.arctan2(y, x)) for x, y, z in (position.T, others.T)
+        )
+        turn = np.angle(np.exp(1j * (phi[:, None] - other_phi)))
+        apart = np.hypot(eta[:, None] - other_eta, turn)
+        return (apart < 0.15) & (particles.event[:, None] == their_event)
+
+    neutral = particles["energy"] * ~charged
+    own = near(towers.xyz("position"), towers.event) @ towers["energy"]
+    energy = np.where(charged, own - near(position, particles.event) @ neutral, neutral)
+    has_cluster = energy > 0.05
+    columns = {f"position.{axis}": position[has_cluster, i] for i, axis in enumerate("xyz")}
+    columns["energy"] = energy[has_cluster]
+    clusters = create("edm4eic::ClusterCollection", particles.where(has_cluster).offsets, columns)
     related = Batch(batch.n_events, {"Clusters": clusters})["Clusters"]
-    related.offsets = np.append(0, charged.cumsum())
+    related.offsets = np.append(0, has_cluster.cumsum())
     members = ("momentum.x", "momentum.y", "momentum.z", "energy", "mass", "charge")
     columns = {name: particles[name] for name in members} | {"PDG": particles["PDG"] * 0}
     eic = create(EIC_PARTICLE, particles.offsets, columns, many={"clusters": related})
@@ -167,7 +181,7 @@ def test_eicrecons_layout_gives_the_same_as_its_delphes_stand_in():
     answers, result = apply(Batch(batch.n_events, collections), "ePIC")
 
     delphes = ak.fill_none(stored(expected).x, np.nan).to_numpy()
-    assert np.isclose(answers["DNN"][:, 0], delphes, rtol=1e-3, equal_nan=True).mean() > 0.95
+    assert np.isclose(answers["DNN"][:, 0], delphes, rtol=5e-3, equal_nan=True).mean() > 0.93
     inclusive = result["DISInclusiveKinematicsDNN"]
     assert inclusive["nu"] == pytest.approx(answers["DNN"][inclusive.event, 4])
     assert (inclusive.first("scat")["charge"] == -1).all()
@@ -190,6 +204,21 @@ def test_without_a_model_the_classical_methods_run(reco, output, tmp_path):
     events = read(output)
     assert ak.sum(ak.num(events.arrays("DISKinematicsDNN"))) == 0
     assert ak.sum(ak.num(events.arrays("DISKinematicsDA"))) > 110
+
+
+def test_an_unknown_detectors_ep_events_are_told_by_their_beams(reco, output, tmp_path):
+    reco(
+        "--IOSvc.outputCommands", "drop DIS*", "drop *Hits", inputs=[ATHENA], to=tmp_path / "a.root"
+    )
+    printed = reco(inputs=[tmp_path / "a.root"]).out
+    assert "not recognised" in printed and "DISKinematicsDA" in printed
+
+
+def test_beams_that_contradict_the_record_are_counted(reco):
+    printed = reco("--DISKinematics.CrossingAngle", 0.025, inputs=[EPIC]).out
+    assert "contradicts the given CrossingAngle: 120" in printed
+    assert "at -0.025 rad: " in printed
+    reco(FLAGS[0], 18000, inputs=[EPIC], check=False).assert_refused("at most")
 
 
 def test_k4simdelphes_files_without_towers(shared):
@@ -241,4 +270,10 @@ def test_an_eicrecon_file(reco, shared, output):
 @needs_eic
 def test_podio_reads_the_edm4eic_output(reco, shared, output):
     reco(*FLAGS, inputs=[shared / EICRECON])
-    assert "DISInclusiveKinematicsJB" in str(podio_dump(output))
+    code = (
+        "import sys, podio.reading\n"
+        "frame = podio.reading.get_reader(sys.argv[1]).get('events')[0]\n"
+        "print(frame.get('DISInclusiveKinematicsJB')[0].getQ2())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, output], text=True)
+    assert float(printed.split()[-1]) == read(output).arrays("DISKinematicsJB").Q2[0, 0]

@@ -99,7 +99,7 @@ def test_figures_and_their_errors_on_gaussian_ratios():
 
 
 def test_other_files_are_no_ntuples(tmp_path):
-    with pytest.raises(RecoError, match="not a readable ntuple"):
+    with pytest.raises(RecoError, match="make one with dump_dis"):
         read_ntuple(str(DEMO))
     with uproot.recreate(path := tmp_path / "later.root") as file:
         file["k4dnnreco"], file["dis"] = '{"format_version": 2}', {"E0": ak.Array([1.0])}

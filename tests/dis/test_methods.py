@@ -72,8 +72,8 @@ def test_the_response_to_collinear_isr(born):
                     assert value / true == pytest.approx(born.z**power, rel=1e-5), name
 
 
-def test_the_functions_take_arrays_and_numbers():
-    x, q2, y = methods.electron(E0=10, Ep=100, E=np.array([10.0, 5.0]), theta=np.pi / 2)
+def test_the_functions_take_lists_and_numbers():
+    x, q2, y = methods.electron(E0=10, Ep=100, E=[10, 5], theta=np.pi / 2)
     assert (x, q2, y) == (
         pytest.approx([0.1, 1 / 30]),
         pytest.approx([200, 100]),

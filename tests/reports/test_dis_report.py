@@ -67,11 +67,24 @@ def test_stored_results_are_taken_as_they_are(report, reco, output):
     assert methods["DA"]["x"]["by_y"][1]["bias"]["value"] == pytest.approx(0.12, abs=0.05)
 
 
+def test_files_that_do_not_belong_together(cli, reco, report, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, sample in (("athena.root", ATHENA), ("epic.root", EPIC)):
+        reco(options="dump_dis.py", inputs=[sample], to=name)
+    cli("report", "athena.root", "epic.root").assert_refused("another detector")
+    assert len(report("athena.root", "--detector", "ePIC")["warnings"]) == 2
+    for name, energy in (("a.root", 275), ("b.root", 250)):
+        flags = ("--DISKinematics.HadronEnergy", energy, "--IOSvc.outputCommands", "drop Tower")
+        reco(*flags, inputs=[ATHENA], to=name)
+    assert report("a.root", "a.root")["events"]["read"] == 240
+    cli("report", "a.root", "b.root").assert_refused("other settings")
+
+
 def test_what_cannot_be_reported(cli, reco, output, monkeypatch):
     monkeypatch.chdir(output.parent)
     reco("--IOSvc.outputCommands", "drop Particle", inputs=[ATHENA])
     cli("report", output).assert_refused("no generator's record")
-    cli("report", DEMO).assert_refused("is for DIS")
+    cli("report", DEMO).assert_refused("give --detector")
     cli("report", ATHENA, "--q2-min", 1e5).assert_refused("none of those")
     cli("report", ATHENA, "--output", "report.json").assert_refused(".html")
     assert list(Path().iterdir()) == [Path(output.name)]

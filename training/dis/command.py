@@ -15,6 +15,7 @@ from k4dnnreco.reports.dis_tables import comparison_table
 from k4dnnreco.training.dis.export import export, model_card
 from k4dnnreco.training.dis.fitting import Schedule, use_threads
 from k4dnnreco.training.dis.recipes import BATCH_SIZE, NETWORKS, Recipe, train
+from k4dnnreco.training.model_file import model_path
 
 
 def add_training_flags(parser: Parser) -> None:
@@ -65,7 +66,9 @@ def main(argv: list[str]) -> None:
     )
     add = parser.add_argument
     add("ntuples", nargs="+", help="files or globs from dump_dis.py")
-    add("--output", required=True, help="the model; checkpoints/ is made beside it")
+    add(
+        "--output", type=model_path, required=True, help="the model; checkpoints/ is made beside it"
+    )
     add("--network", choices=NETWORKS, default="own", help="[%(default)s]")
     add_training_flags(parser)
     flags = parser.parse_args(argv)

@@ -17,12 +17,18 @@ def landau(size: tuple[int, ...], rng: np.random.Generator) -> Array:
 
 
 def with_noise(labelled: Labelled, seed: int) -> Labelled:
-    """Landau numbers of random sign are added to the hadrons' px, py and pz."""
+    """Landau numbers of random sign are added to the hadrons' px, py and pz.
+
+    The tracks' sums get them too. Or else our network would find the noise as the difference
+    between the whole and its parts.
+    """
     rng, events = np.random.default_rng(seed), labelled.events.copy()
     shape = (3, len(events))
     x, y, z = SCALE * landau(shape, rng) * rng.choice((-1, 1), shape)
     turned = (x + 1j * y) * np.exp(2j * np.pi * rng.random(len(x)))  # into the electron's frame
-    events["h_px"] += turned.real
-    events["h_py"] += turned.imag
     events["h_pz"] += z
+    events["track_Sigma"] -= z
+    for sums in ("h", "track"):
+        events[f"{sums}_px"] += turned.real
+        events[f"{sums}_py"] += turned.imag
     return labelled._replace(events=events)

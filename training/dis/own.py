@@ -23,6 +23,7 @@ from k4dnnreco.training.dis.columns import Columns
 
 OUTPUTS = (*KINEMATICS, *SIGMAS, *RADIATION)
 SLOT_WIDTH, WIDTH, DEPTH = 24, 96, 3
+SPECTRUM_BIN, STEEPEST_RISE, FEWEST_IN_BIN = 0.01, 2.0, 100  #: in ln Q2
 WEIGHT_OF_SHARE = (0, 0, 0, 1, 1, 1, 2, 3)  #: a particle has one weight for each of its sums
 
 
@@ -82,7 +83,7 @@ def _sums(inputs: dict[str, Any], given: Columns, particles: bool) -> Columns:
     else:
         halves = np.tile(np.equal(WEIGHT_OF_SHARE, 0), SLOTS).astype(np.float32) / 2
     adding = np.tile(2 * np.eye(len(SHARES), dtype=np.float32), (SLOTS, 1))
-    rest = given.pick(*(name if name in ANCHORS else {} for name in SHARES))
+    rest = given.pick(*({name: 1} if name in ANCHORS else {} for name in SHARES))
     return Columns(ops.matmul(shares * halves, adding) + rest, SHARES)
 
 
@@ -158,8 +159,22 @@ def decoded(model: keras.Model) -> keras.Model:
 def targets(labelled: Labelled) -> Array:
     truth = labelled.truth
     logs = [np.log(truth[name]) for name in KINEMATICS]
-    columns = [*logs, truth["class"], np.clip(truth["pT_bal"], 0, 1), truth["pz_bal"]]
+    columns = [*logs, truth["class"], np.clip(truth["pT_bal"], 0, 1), _smoothing(logs[1])]
     return np.stack(columns, axis=1, dtype=np.float32)
+
+
+def _smoothing(log_q2: Array) -> Array:
+    """Weights that level the steps which generation cuts leave in the Q2 spectrum.
+
+    The network would learn a step, and move events across it.
+    """
+    bins = ((log_q2 - log_q2.min()) / SPECTRUM_BIN).astype(np.int64)
+    counts = np.bincount(bins)
+    allowance = np.exp(STEEPEST_RISE * SPECTRUM_BIN * np.arange(len(counts)))
+    ceiling = np.minimum.accumulate(np.maximum(counts, FEWEST_IN_BIN) / allowance) * allowance
+    weights: Array = np.minimum(ceiling[bins] / counts[bins], 1)
+    weights /= weights.mean()
+    return weights
 
 
 def loss(truth: Any, raw: Any) -> Any:
@@ -174,4 +189,4 @@ def loss(truth: Any, raw: Any) -> Any:
     balances = ops.abs(raw[:, 9] - truth[:, 4])
     # The last term has no gradient. With it the loss reads as a likelihood, and falls as errors do.
     likelihood = location + 2 * scale + ops.stop_gradient(log_sigma)
-    return ops.sum(likelihood, axis=1) + classes + 10 * balances
+    return truth[:, 5] * (ops.sum(likelihood, axis=1) + classes + 10 * balances)

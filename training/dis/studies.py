@@ -4,10 +4,13 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from k4dnnreco.dis.metrics import paper_selection
 from k4dnnreco.dis.network import KINEMATICS, DISModel
 from k4dnnreco.dis.ntuple import Labelled, read_ntuples
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser
 from k4dnnreco.io.locations import expand
 from k4dnnreco.reports.dis_inputs import Results, computed, model_results
@@ -25,26 +28,26 @@ def variants(flags: argparse.Namespace) -> Cases:
     cases = {}
     for variant in VARIANTS:
         trainer.write(path := str(flags.folder / f"{variant}.onnx"), "paper", variant)
-        cases[variant] = _measured(test, path)
+        cases[variant] = _measured(_selected(test, path), path)
     return cases
 
 
 def generator(flags: argparse.Namespace) -> Cases:
     """Apply one model to the generator that it was trained on, and to another."""
     samples = {"same generator": flags.test, "other generator": flags.other}
-    return {name: _measured(_read(files), flags.model) for name, files in samples.items()}
+    selected = {name: _selected(_read(files), flags.model) for name, files in samples.items()}
+    return {name: _measured(events, flags.model) for name, events in selected.items()}
 
 
 def noise(flags: argparse.Namespace) -> Cases:
     """Add Landau noise to the hadronic final state, and train our network again with it."""
-    test, trainer = _read(flags.test), Trainer(flags.train, flags)
-    noisy, path = with_noise(test, flags.seed + 1), str(flags.folder / "noise.onnx")
-    cases = {"no noise": _measured(test, flags.model), "noise": _measured(noisy, flags.model)}
+    clean, trainer = _selected(_read(flags.test), flags.model), Trainer(flags.train, flags)
+    noisy, path = with_noise(clean, flags.seed + 1), str(flags.folder / "noise.onnx")
+    cases = {"no noise": _measured(clean, flags.model), "noise": _measured(noisy, flags.model)}
     trainer.write(path, "own", events=with_noise(trainer.labelled, flags.seed))
     cases["noise, retrained"] = _measured(noisy, path)
-    selected = noisy.where(paper_selection(noisy, DISModel(path).card["Q2_min"]))
-    classical = computed(selected, [], None).results
-    return cases | {f"noise, {m}": (classical[m], selected.truth) for m in ("ISigma", "DA")}
+    classical = computed(noisy, [], None).results
+    return cases | {f"noise, {m}": (classical[m], noisy.truth) for m in ("ISigma", "DA")}
 
 
 def main(argv: list[str]) -> None:
@@ -75,7 +78,12 @@ def _read(files: list[str]) -> Labelled:
     return read_ntuples(expand(files))[0]
 
 
+def _selected(labelled: Labelled, model: str) -> Labelled:
+    return labelled.where(paper_selection(labelled, DISModel(model).card["Q2_min"]))
+
+
 def _measured(labelled: Labelled, name: str) -> tuple[Results, Array]:
-    model = DISModel(name)
-    selected = labelled.where(paper_selection(labelled, model.card["Q2_min"]))
-    return model_results(selected, model), selected.truth
+    results = model_results(labelled, model := DISModel(name))
+    if np.isnan(results["x"]).all():
+        raise RecoError(f"{model.name} answers no selected event: it is for {model.beams}")
+    return results, labelled.truth

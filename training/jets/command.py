@@ -21,7 +21,7 @@ from k4dnnreco.training.jets.data import Jets
 from k4dnnreco.training.jets.export import export
 from k4dnnreco.training.jets.network import Shape
 from k4dnnreco.training.jets.trainer import Settings, Trainer
-from k4dnnreco.training.provenance import card_head
+from k4dnnreco.training.model_file import card_head, model_path
 
 
 def main(argv: list[str]) -> None:
@@ -32,7 +32,12 @@ def main(argv: list[str]) -> None:
     )
     add, usual = parser.add_argument, Settings()
     add("ntuples", nargs="+", help="files or globs from dump_jets.py")
-    add("--output", required=True, help="the model; its checkpoint is kept beside it")
+    add(
+        "--output",
+        type=model_path,
+        required=True,
+        help="the model; its checkpoint is kept beside it",
+    )
     add("--epochs", type=positive, default=usual.epochs, help="[%(default)s]")
     add("--learning-rate", type=float, default=usual.learning_rate, help="[%(default)s]")
     add("--seed", type=int, default=usual.seed, help="[%(default)s]")

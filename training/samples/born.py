@@ -3,17 +3,13 @@
 
 from typing import NamedTuple
 
-import awkward as ak
 import numpy as np
-import pythia8mc
 
 from k4dnnreco.edm.ragged import Array
-from k4dnnreco.errors import RecoError
+from k4dnnreco.training.samples.pythia import generate
 
 # Pythia's default mHatMin and pTHatMinDiverge would cut into the range of low Q2.
 _SETTINGS = """\
-Print:quiet = on
-Random:setSeed = on
 Beams:frameType = 2
 Beams:idA = 2212
 WeakBosonExchange:ff2ff(t:gmZ) = on
@@ -50,23 +46,8 @@ class Born(NamedTuple):
 
 def born_events(settings: str, events: int) -> Born:
     """About `events` events: the few that Pythia gives up on are left out."""
-    pythia = pythia8mc.Pythia("", False)
-    lines = (_SETTINGS + settings).splitlines()
-    if not (all(map(pythia.readString, lines)) and pythia.init()):
-        raise RecoError("Pythia cannot start with these beams and this range of Q2")
-    record = pythia.nextBatch(events, "skip").prt
-    if not len(record):
-        raise RecoError("Pythia makes no events with these beams and this range of Q2")
-
-    def flat(values: ak.Array) -> Array:
-        return np.asarray(ak.flatten(values))
-
-    pdg, stable = flat(record.id), flat(record.status) > 0
-    p4 = np.column_stack([flat(record.p[name]) for name in ("px", "py", "pz", "e")])
-    event = np.arange(len(record)).repeat(np.asarray(ak.num(record)))
+    event, pdg, stable, p4, mass, _ = generate(_SETTINGS + settings, events)
     leptons = np.flatnonzero(stable & (pdg == pdg[2]))
     scattered = leptons[np.unique(event[leptons], return_index=True)[1]]
     stable[scattered] = False
-    return Born(
-        p4[2], p4[1], p4[scattered], event[stable], pdg[stable], p4[stable], flat(record.m)[stable]
-    )
+    return Born(p4[2], p4[1], p4[scattered], event[stable], pdg[stable], p4[stable], mass[stable])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Samples made of seeded chunks, each a native Delphes file, that a rerun skips."""
+"""Samples made of seeded chunks, each a ROOT file, that a rerun skips."""
 
 import hashlib
 import json
@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 from tqdm import tqdm
 
 from k4dnnreco.errors import RecoError
@@ -19,7 +20,14 @@ from k4dnnreco.io.rootfile import RootFile
 
 ATTEMPTS = 4  # Delphes' track covariance code crashes about once in 10,000 events
 PYTHIA_SEEDS = 900_000_000
-OUTPUT = "out.root"
+OUTPUT = "out.edm4hep.root"  # DDSim chooses its format by the ending
+
+Range = tuple[float, float]
+
+
+def draw(span: Range, rng: np.random.Generator) -> float:
+    """An energy whose logarithm is uniform."""
+    return round(float(np.exp(rng.uniform(*np.log(span)))), 2)
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,9 @@ class Sample:
     seed: int
     program: str
 
+    simulator: ClassVar[str] = "delphes"  #: the flag that names the program
+    tree: ClassVar[str] = "Delphes"
+
     def path(self, chunk: Chunk) -> Path:
         return self.folder / f"{chunk.process}_{chunk.index:04d}.root"
 
@@ -57,27 +68,28 @@ class Sample:
     @property
     def executable(self) -> Path:
         if (found := shutil.which(self.program)) is None:
-            raise RecoError(f"cannot run {self.program}: put it on PATH or give it with --delphes")
+            raise RecoError(
+                f"cannot run {self.program}: put it on PATH or give it with --{self.simulator}"
+            )
         return Path(found).absolute()
 
-    def run(
-        self, processes: Sequence[str], events: int, chunk_events: int, workers: int
-    ) -> list[Path]:
-        """Bring the folder up to `events` events of each process. Returns the sample's files."""
+    def run(self, processes: Sequence[str], events: int, chunk_events: int, workers: int) -> None:
+        """Bring the folder up to `events` events of each process, and say what it then holds."""
         chunks = [
             Chunk(process, index, min(chunk_events, events - start))
             for index, start in enumerate(range(0, events, chunk_events))
             for process in processes
         ]
         self._claim_folder(chunk_events)
-        missing = [chunk for chunk in chunks if _count_events(self.path(chunk)) < chunk.events]
+        missing = [chunk for chunk in chunks if self._count(self.path(chunk)) < chunk.events]
         if missing:
             with tempfile.TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
                 self.check(Path(scratch))
         with ProcessPoolExecutor(workers) as pool:
             for _ in tqdm(pool.map(self._make, missing), total=len(missing), disable=None):
                 pass
-        return [self.path(chunk) for chunk in chunks]
+        counts = list(filter(None, map(self._count, self.folder.glob("*.root"))))
+        print(f"{self.folder} holds {sum(counts)} events in {len(counts)} files")
 
     def simulate(self, chunk: Chunk, scratch: Path) -> Path:
         output = scratch / OUTPUT
@@ -89,7 +101,7 @@ class Sample:
             result = subprocess.run(
                 command, cwd=scratch, capture_output=True, text=True, check=False
             )
-            if result.returncode == 0 and _count_events(output) == chunk.events:
+            if result.returncode == 0 and self._count(output) == chunk.events:
                 return output
         cause = (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
         raise RecoError(f"{self.program} failed {ATTEMPTS} times on {chunk.process}: {cause}")
@@ -101,7 +113,7 @@ class Sample:
             "chunk_events": chunk_events,
             "card": self.card.name,
             "card_sha256": hashlib.sha256(self.card.read_bytes()).hexdigest(),
-            "delphes_sha256": hashlib.sha256(self.executable.read_bytes()).hexdigest(),
+            f"{self.simulator}_sha256": hashlib.sha256(self.executable.read_bytes()).hexdigest(),
         }
         self.folder.mkdir(parents=True, exist_ok=True)
         record = self.folder / "sample.json"
@@ -118,13 +130,12 @@ class Sample:
         with tempfile.TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
             self.simulate(chunk, Path(scratch)).replace(self.path(chunk))
 
-
-def _count_events(path: Path) -> int:
-    """0 for a chunk that is missing or damaged, which is then made again."""
-    try:
-        file = RootFile(str(path))
-    except RecoError:
-        return 0
-    events = file.table("Delphes").n_entries if "Delphes" in file.table_names else 0
-    file.close()
-    return events
+    def _count(self, path: Path) -> int:
+        """0 for a chunk that is missing or damaged, which is then made again."""
+        try:
+            file = RootFile(str(path))
+        except RecoError:
+            return 0
+        events = file.table(self.tree).n_entries if self.tree in file.table_names else 0
+        file.close()
+        return events

@@ -9,18 +9,16 @@ from typing import Any
 import numpy as np
 
 from k4dnnreco.dis.frame import from_head_on
+from k4dnnreco.edm.edm4hep import BEAM, STABLE
 from k4dnnreco.edm.particles import PROTON_MASS
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
 from k4dnnreco.training.samples.born import SHOWERS, Born, born_events
-from k4dnnreco.training.samples.chunks import OUTPUT, Chunk, Sample
+from k4dnnreco.training.samples.chunks import OUTPUT, Chunk, Range, Sample, draw
 from k4dnnreco.training.samples.radiation import Radiated, radiate
 
 CARDS = Path(__file__).parent / "cards"
 SPARE = 1.25  #: radiation rejects up to a tenth of the Born events
-BEAM, STABLE = 4, 1
-
-Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -58,10 +56,7 @@ class DISSample(Sample):
         return ["card.tcl", OUTPUT, "events.lhe"]
 
     def _pythia(self, chunk: Chunk, seed: int, rng: np.random.Generator) -> str:
-        lepton_energy, hadron_energy = (
-            round(float(np.exp(rng.uniform(*np.log(span)))), 2)
-            for span in (self.lepton_energy, self.hadron_energy)
-        )
+        lepton_energy, hadron_energy = draw(self.lepton_energy, rng), draw(self.hadron_energy, rng)
         settings = {
             "Random:seed": seed,
             "Beams:idB": self.lepton,

@@ -8,8 +8,10 @@ from k4dnnreco.dis.beams import LEPTONS
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser, above_zero
 from k4dnnreco.training.samples.born import SHOWERS
-from k4dnnreco.training.samples.command import add_sample_flags
-from k4dnnreco.training.samples.dis import CARDS, DISSample, Range
+from k4dnnreco.training.samples.command import add_sample_flags, energies
+from k4dnnreco.training.samples.dis import CARDS, DISSample
+
+FEWEST_DRAWS = 10  #: of the beam energies, for each least Q2
 
 
 def main(argv: list[str]) -> None:
@@ -22,8 +24,8 @@ def main(argv: list[str]) -> None:
     add = parser.add_argument
     add("--detector", required=True, help="ATHENA, H1, ePIC or a detector file")
     add("--card", type=Path, help="a Delphes card [ours for the detector]")
-    add("--lepton-energy", type=_energies, required=True, help="GeV, or a range such as 5:18")
-    add("--hadron-energy", type=_energies, required=True, help="GeV, or a range such as 41:275")
+    add("--lepton-energy", type=energies, required=True, help="GeV, or a range such as 5:18")
+    add("--hadron-energy", type=energies, required=True, help="GeV, or a range such as 41:275")
     add("--q2-min", type=above_zero, nargs="+", required=True, help="the chunks take them in turn")
     add("--lepton", choices=LEPTONS, help="[the detector's]")
     add("--shower", choices=SHOWERS, default="pythia", help="[%(default)s]")
@@ -36,6 +38,13 @@ def main(argv: list[str]) -> None:
         raise RecoError(f"{detector.name} ran with either lepton: choose one with --lepton")
     if detector.beams.crossing_angle is None:
         raise RecoError(f"the detector file of {detector.name} needs a crossing_angle in [beams]")
+    if flags.lepton_energy[0] > flags.hadron_energy[1]:
+        raise RecoError("--lepton-energy is above --hadron-energy: are the two swapped?")
+    ranged = any(low < high for low, high in (flags.lepton_energy, flags.hadron_energy))
+    if flags.events <= flags.chunk_events * (
+        (FEWEST_DRAWS if ranged else 1) * len(flags.q2_min) - 1
+    ):
+        print("Warning   too few chunks to cover these energies and Q2: lower --chunk-events")
     sample = DISSample(
         flags.folder,
         card,
@@ -48,10 +57,4 @@ def main(argv: list[str]) -> None:
         tuple(flags.q2_min),
         flags.shower,
     )
-    files = sample.run(["dis"], flags.events, flags.chunk_events, flags.workers)
-    print(f"{flags.folder} holds {flags.events} events in {len(files)} files")
-
-
-def _energies(text: str) -> Range:
-    limits = [above_zero(part) for part in text.split(":", 1)]
-    return min(limits), max(limits)
+    sample.run(["dis"], flags.events, flags.chunk_events, flags.workers)

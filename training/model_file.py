@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What every model's card says of the code that trained it."""
+"""What all trained models share: the name of their file, and the head of their card."""
 
+import argparse
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,17 @@ from k4dnnreco import __version__
 from k4dnnreco.models import CARD_VERSION
 
 
+def model_path(text: str) -> str:
+    """A flag's type. The ending keeps `--output *.root` from writing over an ntuple."""
+    if not text.endswith(".onnx"):
+        raise argparse.ArgumentTypeError(f"must end in .onnx, unlike {text}")
+    return text
+
+
 def card_head(task: str) -> dict[str, Any]:
     """The commit is None outside a checkout of this project."""
     commit = subprocess.run(
-        "git ls-files --error-unmatch provenance.py >/dev/null && git describe --always --dirty",
+        "git ls-files --error-unmatch model_file.py >/dev/null && git describe --always --dirty",
         shell=True,
         cwd=Path(__file__).parent,
         capture_output=True,
