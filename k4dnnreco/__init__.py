@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from k4dnnreco.jets.ntuple import JetDump as JetDump
     from k4dnnreco.jets.tagger import ParTTagger as ParTTagger
     from k4dnnreco.job import Job as Job
+    from k4dnnreco.pflow.digitiser import CalorimeterDigitiser as CalorimeterDigitiser
+    from k4dnnreco.pflow.matching import ParticleTruthLinker as ParticleTruthLinker
+    from k4dnnreco.pflow.tracks import StandInTracks as StandInTracks
     from k4dnnreco.properties import Input as Input
     from k4dnnreco.properties import Output as Output
     from k4dnnreco.properties import Property as Property
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that a command loads only the libraries that it needs.
 _MODULES = {
     "Algorithm": "algorithm",
+    "CalorimeterDigitiser": "pflow.digitiser",
     "DISDump": "dis.ntuple",
     "DISKinematics": "dis.kinematics",
     "Input": "properties",
@@ -31,8 +35,10 @@ _MODULES = {
     "Job": "job",
     "Output": "properties",
     "ParTTagger": "jets.tagger",
+    "ParticleTruthLinker": "pflow.matching",
     "Property": "properties",
     "RecoError": "errors",
+    "StandInTracks": "pflow.tracks",
     "read": "events",
 }
 __all__ = list(_MODULES)

@@ -30,6 +30,7 @@ class Context:
     #: False if algorithms that do not declare their outputs may add collections.
     complete: bool = True
     lookup: Callable[[str], list[Any] | None] | None = None  #: finds what C++ algorithms have set
+    geometry: str = ""  #: the exact detector model, where the input names it
 
     def collection_metadata(self, collection: str, key: str) -> list[Any] | None:
         """Such as a collection's "CellIDEncoding" or "ParameterNames". Always a list, or None."""

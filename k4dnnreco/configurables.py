@@ -5,12 +5,25 @@ from k4dnnreco.dis import kinematics
 from k4dnnreco.hosts.gaudi.configurable import configurable
 from k4dnnreco.hosts.gaudi.shared import shared
 from k4dnnreco.jets import clustering, tagger
+from k4dnnreco.pflow import digitiser, matching, tracks
 
-__all__ = ["DISKinematics", "JetClustering", "ParTTagger", "configurable", "set_detector"]
+__all__ = [
+    "CalorimeterDigitiser",
+    "DISKinematics",
+    "JetClustering",
+    "ParTTagger",
+    "ParticleTruthLinker",
+    "StandInTracks",
+    "configurable",
+    "set_detector",
+]
 
+CalorimeterDigitiser = configurable(digitiser.CalorimeterDigitiser)
 DISKinematics = configurable(kinematics.DISKinematics)
 JetClustering = configurable(clustering.JetClustering)
 ParTTagger = configurable(tagger.ParTTagger)
+ParticleTruthLinker = configurable(matching.ParticleTruthLinker)
+StandInTracks = configurable(tracks.StandInTracks)
 
 
 def set_detector(name_or_path: str) -> None:

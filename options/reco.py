@@ -1,7 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """Reconstruct what the input allows: DIS kinematics from ep events, tagged jets from e+e- ones."""
 
-from k4dnnreco import DISKinematics, JetClustering, Job, ParTTagger
+from k4dnnreco import (
+    CalorimeterDigitiser,
+    DISKinematics,
+    JetClustering,
+    Job,
+    ParTTagger,
+    StandInTracks,
+)
 
 job = Job()
 if not job.input.types:  # no input yet, as with --help
@@ -10,6 +17,8 @@ elif job.input.is_dis:
     job.schedule([DISKinematics()])
 elif job.input.has_hits and not job.input.has_particles:
     job.leave_out("Particle flow", "this version starts from particles, so run PandoraPFA first")
-    job.schedule([])
+    digitiser = [CalorimeterDigitiser()] if job.input.needs_digitising else []
+    tracks = [StandInTracks()] if job.input.needs_tracks else []
+    job.schedule([*digitiser, *tracks])
 else:
     job.schedule([JetClustering(), ParTTagger()])

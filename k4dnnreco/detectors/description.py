@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from k4dnnreco.detectors.simulation import Simulation
 from k4dnnreco.errors import RecoError, suggest
 
 FORMAT_VERSION = 1
@@ -32,6 +33,9 @@ class Collections:
     particles: str = ""
     vertex: str = ""
     dndx: str = ""
+    tracks: str = ""
+    track_links: str = ""
+    hit_links: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Detector:
     beams: Beams = Beams()
     collections: Collections = Collections()
     units: Units = Units()
+    simulation: Simulation | None = None
     signature: Signature = Signature()
     #: The default model of each task, by name or path.
     models: dict[str, str] = dataclasses.field(default_factory=dict)

@@ -8,24 +8,12 @@ import numpy as np
 
 from k4dnnreco.dis.ntuple import Labelled
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.figure import FEWEST, Figure, mean_of
 
 Y_BINS = ((0.5, 0.8), (0.2, 0.5), (0.1, 0.2), (0.05, 0.1), (0.01, 0.05))
 WINDOWS = {"x": 0.3, "Q2": 0.1, "y": 0.2}  #: the paper plots each ratio within 1 +- this
 ONE_SIGMA = 0.6827
 PAPER_PT, PAPER_BALANCE = 5.0, 4.0  #: GeV
-FEWEST = 10  #: events for a figure
-
-
-class Figure(NamedTuple):
-    """A measured value with its statistical error. Both are NaN with too few events."""
-
-    value: float = math.nan
-    error: float = math.nan
-
-    def percent(self, digits: int = 2) -> str:
-        if math.isnan(self.value):
-            return "-"
-        return f"{100 * self.value:.{digits}f} ± {100 * self.error:.{digits}f}"
 
 
 class Resolution(NamedTuple):
@@ -53,7 +41,7 @@ def resolution(ratios: Array, window: float) -> Resolution:
     mean = rms = bias = half_width = Figure()
     if len(near) >= FEWEST:
         spread, root = float(near.std()), math.sqrt(len(near))
-        mean = Figure(float(near.mean()), spread / root)
+        mean = mean_of(near)
         rms = Figure(spread, float(((near - mean.value) ** 2).std()) / (2 * root * spread or 1))
         median = _quantile(ratios, 0.5)
         bias = Figure(median.value - 1, median.error)
@@ -64,14 +52,6 @@ def resolution(ratios: Array, window: float) -> Resolution:
         variance = low.error**2 + high.error**2 - 2 * low.error * high.error * tail / (1 - tail)
         half_width = Figure((high.value - low.value) / 2, math.sqrt(variance) / 2)
     return Resolution(len(ratios), mean, rms, bias, half_width)
-
-
-def share(passed: Array) -> Figure:
-    """The binomial error is that with one more event of each kind, so it is never 0."""
-    if not len(passed):
-        return Figure()
-    smoothed = (passed.sum() + 1) / (len(passed) + 2)
-    return Figure(float(passed.mean()), math.sqrt(smoothed * (1 - smoothed) / len(passed)))
 
 
 def _quantile(ordered: Array, level: float) -> Figure:

@@ -15,11 +15,16 @@ VERTEX = "edm4hep::VertexCollection"
 REC_DQDX = "edm4hep::RecDqdxCollection"
 TRACKER_HIT = "edm4hep::TrackerHit3DCollection"
 CALORIMETER_HIT = "edm4hep::CalorimeterHitCollection"
+HIT_LINK, TRACK_LINK, PARTICLE_LINK = (
+    f"podio::LinkCollection<edm4hep::{name},edm4hep::MCParticle>"
+    for name in ("CalorimeterHit", "Track", "ReconstructedParticle")
+)
 EVENT_HEADER = "edm4hep::EventHeaderCollection"
 
 PRIMARY_VERTEX = 1 << 1  #: the bit in Vertex.type
 STABLE, BEAM = 1, 4  #: MCParticle.generatorStatus
-AT_IP = 1  #: TrackState.location
+BACKSCATTER = 1 << 29  #: the bit in MCParticle.simulatorStatus
+AT_IP, AT_CALORIMETER = 1, 4  #: TrackState.location
 
 
 def _type(members: str, vectors: str = "", many: str = "", one: str = "") -> dict[str, list[str]]:

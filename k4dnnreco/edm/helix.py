@@ -21,7 +21,7 @@ GEV_PER_TESLA_MM = 2.99792458e-4  #: pT over the field and the radius
 D0, PHI, OMEGA, Z0, TAN_LAMBDA, X, Y, Z = range(8)
 VAR_D0, COV_D0_PHI, VAR_PHI, VAR_OMEGA, COV_D0_Z0, VAR_Z0, COV_Z0_TAN, VAR_TAN = range(8, 16)
 
-_MEMBERS = ("D0", "phi", "omega", "Z0", "tanLambda", *(f"referencePoint.{a}" for a in "xyz"))
+MEMBERS = ("D0", "phi", "omega", "Z0", "tanLambda", *(f"referencePoint.{a}" for a in "xyz"))
 _COVARIANCES = np.array([0, 1, 2, 5, 6, 9, 13, 14])  # in the stored lower triangle
 _NO_COVARIANCE = np.zeros(21, np.float32)
 
@@ -47,7 +47,7 @@ class Helices:
             states = every.take(chosen, tracks.offsets)
 
         values = np.empty((len(tracks), 16))
-        for column, name in enumerate(_MEMBERS):
+        for column, name in enumerate(MEMBERS):
             values[:, column] = states[name]
         values[:, VAR_D0:] = states.get("covMatrix.values", _NO_COVARIANCE).take(_COVARIANCES, 1)
         return cls(values, _usable(values))
@@ -92,3 +92,51 @@ def path_length(omega: float, tan_lambda: float, dx: float, dy: float, dz: float
         if half_turn > 0:
             arc *= half_turn / math.sin(half_turn)
     return math.hypot(arc, dz)
+
+
+def through(position: Array, momentum: Array, bending: Array) -> Array:
+    """Rows of the first eight columns, for particles at `position`. `bending` is omega times pT."""
+    pt = np.maximum(np.hypot(momentum[:, 0], momentum[:, 1]), 1e-9)
+    phi, zero = np.arctan2(momentum[:, 1], momentum[:, 0]), np.zeros(len(pt))
+    return np.column_stack([zero, phi, bending / pt, zero, momentum[:, 2] / pt, position])
+
+
+@compiled
+def at_origin(helices: Array) -> Array:
+    """The same helices, with the origin for their reference point."""
+    moved = helices.copy()
+    for i, helix in enumerate(helices):
+        moved[i, D0], moved[i, PHI], moved[i, Z0] = perigee(helix, 0.0, 0.0, 0.0)
+    moved[:, X : Z + 1] = 0
+    return moved
+
+
+@compiled
+def at_prism(helices: Array, radius: float, sides: int, half_length: float) -> Array:
+    """Helices that pass through their reference points, moved on to where they leave a prism.
+
+    Its faces lie at `radius`, and the first is normal to x. One that is outside already stays.
+    """
+    moved = helices.copy()
+    for i, helix in enumerate(helices):
+        omega, phi, slope = helix[OMEGA], helix[PHI], helix[TAN_LAMBDA]
+        centre_x, centre_y = helix[X] + math.sin(phi) / omega, helix[Y] - math.cos(phi) / omega
+        path = (half_length - helix[Z] * np.sign(slope)) / max(abs(slope), 1e-6)
+        for side in range(sides):
+            normal = 2 * np.pi * side / sides
+            cos, sin = math.cos(normal), math.sin(normal)
+            # The distance along the normal is the centre's, less sin(heading - normal) / omega.
+            reach = (centre_x * cos + centre_y * sin - radius) * omega
+            if helix[X] * cos + helix[Y] * sin >= radius:
+                path = 0.0
+            elif abs(reach) <= 1:
+                turn = (phi - normal - math.asin(reach)) * np.sign(omega) % (2 * np.pi)
+                path = min(path, turn / abs(omega))
+        path = max(path, 0.0)
+        moved[i, PHI] = heading = phi - omega * path
+        moved[i, X], moved[i, Y] = (
+            centre_x - math.sin(heading) / omega,
+            centre_y + math.cos(heading) / omega,
+        )
+        moved[i, Z] += path * slope
+    return moved

@@ -10,7 +10,7 @@ import numpy as np
 from k4dnnreco.algorithm import Context
 from k4dnnreco.detectors import Detector, identify, load_detector
 from k4dnnreco.edm import MC_PARTICLE, PARTICLE, Batch
-from k4dnnreco.edm.edm4hep import BEAM
+from k4dnnreco.edm.edm4hep import BEAM, CALORIMETER_HIT, TRACK
 from k4dnnreco.io.source import Source
 
 # The collection that plays a role where the detector names none: the first of these that is there.
@@ -31,13 +31,14 @@ class Survey:
     detector: Detector | None = None
     types: dict[str, str] = field(default_factory=dict)
     metadata: dict[str, list[Any]] = field(default_factory=dict)
+    geometry: str = ""  #: the detector model that DDSim recorded
     has_ep_beams: bool = False  #: by the generator's record; looked at only without a detector
 
     @classmethod
     def of(cls, source: Source, detector: str = "") -> "Survey":
         """`detector` is a name or a file. Without it, the detector is told from the events."""
         known = load_detector(detector) if detector else detector_of(source)
-        survey = cls(known, dict(source.types), source.parameters("metadata"))
+        survey = cls(known, dict(source.types), source.parameters("metadata"), _geometry(source))
         if not known and source.n_events and (truth := survey.context().roles["truth"]):
             particles = source.read(0, 1)[truth]
             beams = np.abs(particles["PDG"][particles["generatorStatus"] == BEAM])
@@ -60,6 +61,18 @@ class Survey:
         )
 
     @property
+    def needs_digitising(self) -> bool:
+        """Whether there are DDSim's calorimeter deposits, and no hits made from them."""
+        types = self.types.values()
+        return "edm4hep::SimCalorimeterHitCollection" in types and CALORIMETER_HIT not in types
+
+    @property
+    def needs_tracks(self) -> bool:
+        """Whether there are DDSim's tracker hits, and no tracks."""
+        types = self.types.values()
+        return "edm4hep::SimTrackerHitCollection" in types and TRACK not in types
+
+    @property
     def has_particles(self) -> bool:
         return any(t.endswith("::ReconstructedParticleCollection") for t in self.types.values())
 
@@ -74,13 +87,18 @@ class Survey:
             for role, name in vars(self.detector.collections).items():
                 if name in self.types or not roles.get(role):
                     roles[role] = name
-        return Context(self.detector, dict(self.types), roles, dict(self.metadata))
+        types, metadata = dict(self.types), dict(self.metadata)
+        return Context(self.detector, types, roles, metadata, geometry=self.geometry)
 
 
 def detector_of(source: Source) -> Detector | None:
+    return identify(source.types, _geometry(source), _first_events(source))
+
+
+def _geometry(source: Source) -> str:
     run = source.parameters("runs")
     recorded = run.get("detectorName") or run.get("detectoName") or [""]  # early DDSim's spelling
-    return identify(source.types, recorded[0], _first_events(source))
+    return str(recorded[0])
 
 
 def _first_events(source: Source) -> Iterator[Batch]:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from k4dnnreco.dis.features import PAPER, paper_inputs
-from k4dnnreco.dis.metrics import WINDOWS, Y_BINS, Figure, paper_selection, share
+from k4dnnreco.dis.metrics import WINDOWS, Y_BINS, paper_selection
 from k4dnnreco.dis.network import KINEMATICS
 from k4dnnreco.dis.ntuple import Labelled
 from k4dnnreco.dis.truth import CLASSES
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
+from k4dnnreco.figure import Figure, share
 from k4dnnreco.reports.dis_inputs import Evaluated, Results
 from k4dnnreco.reports.dis_tables import coverages, in_bins, pulls, resolutions
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from k4dnnreco.dis.methods import METHODS
-from k4dnnreco.dis.metrics import FEWEST, WINDOWS
+from k4dnnreco.dis.metrics import WINDOWS
 from k4dnnreco.dis.truth import CLASSES, MATCH_ANGLE, RADIATIVE_ENERGY
+from k4dnnreco.figure import FEWEST
 from k4dnnreco.reports import dis_plots as plots
 from k4dnnreco.reports.dis_figures import SELECTIONS
 from k4dnnreco.reports.dis_tables import MEASURES, Y_LABELS

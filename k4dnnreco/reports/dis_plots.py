@@ -9,8 +9,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from k4dnnreco.dis.methods import METHODS
-from k4dnnreco.dis.metrics import FEWEST
 from k4dnnreco.dis.truth import CLASSES
+from k4dnnreco.figure import FEWEST
 from k4dnnreco.reports.dis_figures import (
     ETA_BINS,
     FINE_Y_BINS,

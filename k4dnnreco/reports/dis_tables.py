@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from k4dnnreco.dis.metrics import WINDOWS, Y_BINS, Figure, Resolution, resolution, share
+from k4dnnreco.dis.metrics import WINDOWS, Y_BINS, Resolution, resolution
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.figure import Figure, share
 from k4dnnreco.reports.dis_inputs import Results
 
 Bins = Sequence[tuple[float, float]]

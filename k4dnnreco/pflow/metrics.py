@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: Apache-2.0
+"""How good a particle flow is."""
+
+import math
+
+import numpy as np
+
+from k4dnnreco.edm import Objects
+from k4dnnreco.edm.edm4hep import STABLE
+from k4dnnreco.edm.particles import CHARGED_HADRON, ELECTRON, MUON, NEUTRAL_HADRON, PHOTON
+from k4dnnreco.edm.ragged import Array
+from k4dnnreco.figure import FEWEST, Figure
+from k4dnnreco.pflow.matching import Labelled
+from k4dnnreco.pflow.truth import Shares
+
+LEAST_DEPOSIT = 1.0  #: GeV of hits, for a true particle's efficiency and purity
+CENTRAL_COSINE = 0.7
+BOOTSTRAPS = 200
+
+
+def true_kinds(truth: Objects) -> Array:
+    code = np.abs(truth["PDG"])
+    hadron = np.where(truth["charge"] != 0, CHARGED_HADRON, NEUTRAL_HADRON)
+    return np.select([code == 11, code == 13, code == 22], [ELECTRON, MUON, PHOTON], hadron)
+
+
+def deposits(labelled: Labelled) -> Array:
+    """The energy of each true particle's hits."""
+    known = labelled.hit_labels >= 0
+    energy = labelled.hits["energy"][known]
+    return np.bincount(labelled.hit_labels[known], energy, len(labelled.truth))
+
+
+def efficiency_and_purity(by_cluster: Shares, deposited: Array) -> tuple[Array, Array]:
+    """For each true particle, with the cluster that shares the most energy with it.
+
+    A particle in no cluster has an efficiency of 0, and NaN for its purity.
+    """
+    cluster, shared = by_cluster.swapped().largest(len(deposited))
+    sizes = np.append(np.bincount(by_cluster.owner, by_cluster.value), np.nan)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return shared / deposited, shared / sizes[cluster]
+
+
+def thrust_cosines(truth: Objects) -> Array:
+    """|cos theta| of the thrust axis of each event's stable particles, or NaN without any."""
+    stable = truth.where(truth["generatorStatus"] == STABLE)
+    cosines = np.full(len(stable.offsets) - 1, np.nan)
+    for event, momenta in enumerate(np.split(stable.xyz("momentum"), stable.offsets[1:-1])):
+        if momenta.any():
+            axes = momenta[np.argsort(-np.linalg.norm(momenta, axis=1))[:20]]
+            for _ in range(10):  # each start climbs to a local maximum
+                axes = np.sign(axes @ momenta.T) @ momenta
+            sizes = np.linalg.norm(axes, axis=1)
+            cosines[event] = abs(axes[sizes.argmax(), 2]) / sizes.max()
+    return cosines
+
+
+def mean_and_rms90(values: Array) -> tuple[float, float]:
+    """Of the run of 90 % of the sorted values that has the smallest RMS."""
+    ordered, size = np.sort(values) - np.median(values), math.ceil(0.9 * len(values))
+    first, second = (np.append(0, np.cumsum(ordered**power)) for power in (1, 2))
+    means = (first[size:] - first[:-size]) / size
+    variances = (second[size:] - second[:-size]) / size - means**2
+    best = variances.argmin()
+    return float(means[best] + np.median(values)), math.sqrt(max(variances[best], 0))
+
+
+def jet_energy_resolution(sums: Array) -> tuple[Figure, Figure]:
+    """sqrt(2) rms90 / mean90 of two-jet events' energy sums, and mean90, with bootstrap errors."""
+    if len(sums) < FEWEST or not np.median(sums) > 0:
+        return Figure(), Figure()
+    rng = np.random.default_rng(0)
+    samples = [sums, *(rng.choice(sums, len(sums)) for _ in range(BOOTSTRAPS))]
+    mean, rms = np.transpose([mean_and_rms90(sample) for sample in samples])
+    resolution, mean90 = (Figure(v[0], v[1:].std()) for v in (math.sqrt(2) * rms / mean, mean))
+    return resolution, mean90
