@@ -53,21 +53,24 @@ def find_untracked(particles: Array, beam_energy: float) -> int:
 
 
 @compiled
-def deposited(deposits: Array, eta: float, phi: float, cone: float) -> tuple[float, float, int]:
-    """The ECAL and HCAL energy in a cone, and the number of ECAL deposits above 50 MeV."""
-    ecal, hcal, count = 0.0, 0.0, 0
+def deposited(
+    deposits: Array, eta: float, phi: float, cone: float
+) -> tuple[float, float, int, float]:
+    """In a cone: the ECAL and HCAL energy, the ECAL deposits above 50 MeV, and the largest one."""
+    ecal, hcal, count, largest = 0.0, 0.0, 0, 0.0
     for i in range(len(deposits)):
         if distance2(eta, phi, deposits[i, 0], deposits[i, 1]) < cone**2:
             ecal += deposits[i, 2]
             hcal += deposits[i, 3]
             count += deposits[i, 2] > 0.05
-    return ecal, hcal, count
+            largest = max(largest, deposits[i, 2])
+    return ecal, hcal, count, largest
 
 
 @compiled
 def _is_electron_like(particles: Array, deposits: Array, i: int) -> bool:
     p = particles[i]
-    ecal, hcal, _ = deposited(deposits, p["impact_eta"], p["impact_phi"], SHOWER)
+    ecal, hcal, _, _ = deposited(deposits, p["impact_eta"], p["impact_phi"], SHOWER)
     if ecal + hcal > 0:
         return bool(ecal > E_OVER_P * p["energy"] and ecal > EM_FRACTION * (ecal + hcal))
     if p["kind"] == ELECTRON or p["kind"] == MUON:

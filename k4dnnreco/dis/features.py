@@ -3,6 +3,7 @@
 
 import numpy as np
 
+from k4dnnreco.dis.electron import SHOWER
 from k4dnnreco.dis.measurement import ELECTRON_CONE, SLOTS, Measurement
 from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.ragged import Array
@@ -12,7 +13,7 @@ PAPER = (
     "electron E", "HFS pz", "HFS E", "(T - pTe) / sqrt2", "(Sigma - Sigma_e) / sqrt2",
     "(T + pTe) / sqrt2", "HFS dphi", "pz_bal", "pT_bal",
 )  # fmt: skip
-EVENT_FEATURES, NEUTRAL_FEATURES = 20, 10
+EVENT_FEATURES, NEUTRAL_FEATURES = 29, 12
 SHARES = ("Sigma", "px", "py", "Sigma_e", "px_e", "py_e", "Sigma pool", "pT pool")
 ANCHORS = (*SHARES[:6], "ln Sigma", "ln Sigma_e", "ln pT", "ln ECAL / p")
 BEAMS = ("ln 2E0", "ln 2Ep")
@@ -52,7 +53,7 @@ def own_inputs(measurement: Measurement) -> dict[str, Array]:
     shares     what each of those adds to: the hadrons' E - pz, px, py; the electron's; and two
                pools. The network weighs these and sums them.
     anchors    the first six sums without the slots; then, as logarithms, the hadrons' E - pz,
-               the electron's E - pz and pT, and its ECAL energy over its momentum
+               the electron's E - pz and pT, and its ECAL energy over what is summed for it
     beams      ln 2 E0 and ln 2 Ep
 
     Each sum of E - pz is in units of its measured value, and each px and py in the electron's pT.
@@ -84,8 +85,15 @@ def _fill(
         m, rest = events[n], anchors[n]
         pt, sigma_e = m["e_pT"], m["e_E"] - m["e_pz"]
         sigma = max(m["h_E"] - m["h_pz"] + m["h_mass_shift"], 1e-4)
-        over_p = np.log(m["own_ecal"] / m["e_E"]) if m["has_ecal"] else 0.0
-        rest[0], rest[1], rest[2], rest[3], rest[4] = 1, m["h_px"] / pt, m["h_py"] / pt, 1, 1
+        dressed = 1 + m["has_ecal"] * m["split_ecal"] / m["e_E"]
+        over_p = np.log(m["own_ecal"] / m["e_E"] / dressed) if m["has_ecal"] else 0.0
+        rest[0], rest[1], rest[2], rest[3], rest[4] = (
+            1,
+            m["h_px"] / pt,
+            m["h_py"] / pt,
+            dressed,
+            dressed,
+        )
         rest[6], rest[7], rest[8], rest[9] = np.log(sigma), np.log(sigma_e), np.log(pt), over_p
         beams[n, 0], beams[n, 1] = np.log(2 * m["E0"]), np.log(2 * m["Ep"])
         values = (
@@ -109,6 +117,15 @@ def _fill(
             _squeezed(m["forward_pT"] / pt / 0.2),
             _squeezed(m["forward_px"] / pt / 0.1),
             _squeezed((m["h_E"] + m["h_mass_shift"] + m["h_pz"]) / m["Ep"]),
+            _squeezed((dressed - 1) / 0.01),
+            _squeezed(m["track_charge"]),
+            np.sqrt(m["soft_count"]) - 1,
+            m["least_track_eta"] / 2,
+            min(m["leading_Sigma"] / sigma, 2.0),
+            _squeezed(m["proton_shift"] / sigma / 0.2),
+            _squeezed(m["antiproton_shift"] / sigma / 0.2),
+            _squeezed(np.sqrt(m["proton_shift2"]) / sigma / 0.2),
+            _squeezed((m["least_track_eta"] + np.log(sigma / pt)) / 0.5),
         )
         for place, value in enumerate(values):
             event_features[n, place] = value
@@ -138,6 +155,8 @@ def _fill(
                 min(p["from_electron"], 3.0) / 2 - 1,
                 p["track_E"] / (p["track_E"] + p["E"]),
                 _squeezed(p["Sigma"] / m["E0"] / 0.05),
+                max(1 - p["from_track"] / SHOWER, 0.0),
+                _squeezed((p["eta"] + np.log(sigma / pt)) / 0.5),
             )
             for place, value in enumerate(features):
                 neutral_features[n, slot, place] = value

@@ -11,9 +11,9 @@ import numpy as np
 from k4dnnreco.dis.beams import Beams
 from k4dnnreco.dis.electron import SHOWER, deposited, find_electron, find_untracked
 from k4dnnreco.dis.frame import head_on_energy
-from k4dnnreco.dis.objects import Deposits, Particles, distance2, record
+from k4dnnreco.dis.objects import LARGEST_ETA, Deposits, Particles, distance2, record
 from k4dnnreco.edm.compiled import compiled
-from k4dnnreco.edm.particles import PHOTON, PION_MASS
+from k4dnnreco.edm.particles import PHOTON, PION_MASS, PROTON_MASS
 from k4dnnreco.edm.ragged import Array
 
 ELECTRON_CONE = 0.4  #: photons this near to the electron stay out of the hadronic final state
@@ -28,14 +28,18 @@ EVENT = record(
     "h_count h_E h_px h_py h_pz "  # the hadronic final state
     "h_mass_shift "  # the change in its E - pz if all tracks were pions
     "track_count track_Sigma track_px track_py soft_Sigma forward_pT forward_px "
+    "track_charge soft_count least_track_eta leading_Sigma "
+    "proton_shift antiproton_shift proton_shift2 "  # in E - pz if tracks were these, and squared
     "has_ecal own_ecal cone_ecal cone_count "  # deposits: the electron's own, and all in its cone
+    "split_ecal "  # of its own, all but the largest deposit: photons that are measured apart
     "photon_eta photon_E photon_dphi"  # the most backward one; 9, -1 and -1 if there is none
 )
 NEUTRAL = record(
     "Sigma px py E eta is_hadron "
     "from_electron "  # the distance in eta and phi
     "in_shower "  # whether it lies within the electron's own deposit
-    "track_E"  # of the other tracks that meet the calorimeter there
+    "track_E "  # of the other tracks that meet the calorimeter there
+    "from_track"  # the distance to the nearest impact
 )
 
 
@@ -104,6 +108,7 @@ def _fill(
         particles, first = records[offsets[n] : offsets[n + 1]], deposit_offsets[n]
         deposits = deposit_values[first : deposit_offsets[n + 1] if known[n] else first]
         out["photon_eta"], out["photon_E"], out["photon_dphi"] = 9.0, -1.0, -1.0
+        out["least_track_eta"] = LARGEST_ETA
         e = find_electron(particles, deposits, charge[n])
         if e < 0:
             lost = find_untracked(particles, out["E0"])
@@ -146,10 +151,11 @@ def _fill_electron(p: np.void, deposits: Array, out: np.void) -> None:
     """Its energy is its momentum, whichever mass the track was given."""
     out["e_pT"], out["e_pz"], out["e_eta"] = p["pT"], p["pz"], p["eta"]
     out["e_E"] = np.sqrt(p["pT"] ** 2 + p["pz"] ** 2)
-    own = deposited(deposits, p["impact_eta"], p["impact_phi"], SHOWER)[0]
-    cone, _, out["cone_count"] = deposited(deposits, p["eta"], p["phi"], ELECTRON_CONE)
+    own, _, _, largest = deposited(deposits, p["impact_eta"], p["impact_phi"], SHOWER)
+    cone, _, out["cone_count"], _ = deposited(deposits, p["eta"], p["phi"], ELECTRON_CONE)
     boost = p["E"] / p["energy"]
     out["has_ecal"], out["own_ecal"], out["cone_ecal"] = own > 0, own * boost, cone * boost
+    out["split_ecal"] = (own - largest) * boost
 
 
 @compiled
@@ -176,6 +182,14 @@ def _add(p: np.void, from_electron2: float, out: np.void) -> None:
         out["track_px"] += p["px"]
         out["track_py"] += p["py"]
         out["soft_Sigma"] += (as_pion - p["pz"]) * (p["pT"] < SOFT_PT)
+        out["soft_count"] += p["pT"] < SOFT_PT
+        out["track_charge"] += p["charge"]
+        out["least_track_eta"] = min(out["least_track_eta"], p["eta"])
+        out["leading_Sigma"] = max(out["leading_Sigma"], as_pion - p["pz"])
+        shift = np.sqrt(p["pT"] ** 2 + p["pz"] ** 2 + PROTON_MASS**2) - as_pion
+        out["proton_shift"] += shift * (p["charge"] > 0)
+        out["antiproton_shift"] += shift * (p["charge"] < 0)
+        out["proton_shift2"] += shift**2
 
 
 @compiled
@@ -185,9 +199,11 @@ def _fill_neutral(particles: Array, e: int, i: int, out: np.void) -> None:
     out["Sigma"], out["px"], out["py"], out["E"] = p["E"] - p["pz"], p["px"], p["py"], p["E"]
     out["eta"], out["is_hadron"] = eta, p["kind"] != PHOTON
     out["from_electron"] = np.sqrt(distance2(eta, phi, electron["eta"], electron["phi"]))
-    total = 0.0
+    total, nearest = 0.0, 1.0
     for other in particles:
-        near = distance2(eta, phi, other["impact_eta"], other["impact_phi"]) < SHOWER**2
-        total += other["E"] * (near & (other["charge"] != 0))
+        if other["charge"] != 0:
+            apart = distance2(eta, phi, other["impact_eta"], other["impact_phi"])
+            total, nearest = total + other["E"] * (apart < SHOWER**2), min(nearest, apart)
+    out["from_track"] = np.sqrt(nearest)
     near = distance2(eta, phi, electron["impact_eta"], electron["impact_phi"]) < SHOWER**2
     out["in_shower"], out["track_E"] = near, max(total - near * electron["E"], 0.0)

@@ -22,7 +22,7 @@ from k4dnnreco.edm.ragged import Array
 from k4dnnreco.training.dis.columns import Columns
 
 OUTPUTS = (*KINEMATICS, *SIGMAS, *RADIATION)
-SLOT_WIDTH, WIDTH, DEPTH = 24, 96, 3
+SLOT_WIDTH, WIDTH, DEPTH = 24, 112, 3
 SPECTRUM_BIN, STEEPEST_RISE, FEWEST_IN_BIN = 0.01, 2.0, 100  #: in ln Q2
 WEIGHT_OF_SHARE = (0, 0, 0, 1, 1, 1, 2, 3)  #: a particle has one weight for each of its sums
 
@@ -178,11 +178,12 @@ def _smoothing(log_q2: Array) -> Array:
 
 
 def loss(truth: Any, raw: Any) -> Any:
-    """Values learn the median, each event weighted by its precision. Errors learn the 68 % quantile
-    of the miss, so they cover whatever the shape of the tails."""
+    """Values learn by their pulls: half as a median, half by Cauchy's likelihood, which narrows
+    the core. Errors learn the 68 % quantile of the miss, so they cover whatever the tails are."""
     miss = ops.sqrt(ops.square(raw[:, :3] - truth[:, :3]) + 1e-8)
     log_sigma = raw[:, 3:6]
-    location = miss * ops.stop_gradient(ops.exp(-ops.maximum(log_sigma, -7.0)))
+    pull = miss * ops.stop_gradient(ops.exp(-ops.maximum(log_sigma, -7.0)))
+    location = 0.5 * pull + 0.75 * ops.log1p(ops.square(pull))
     excess = ops.stop_gradient(ops.log(miss)) - log_sigma
     scale = ops.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess)
     classes = keras.losses.sparse_categorical_crossentropy(truth[:, 3], raw[:, 6:9], True)

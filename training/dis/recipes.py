@@ -16,7 +16,7 @@ from k4dnnreco.training.dis import own, paper
 from k4dnnreco.training.dis.fitting import Schedule, fit, held_out, predict
 
 #: The epochs and the learning rate of each kind. "sums" is ours without the single particles.
-NETWORKS = {"own": (30, 4e-3), "sums": (30, 4e-3), "paper": (24, 5e-4)}
+NETWORKS = {"own": (40, 4e-3), "sums": (40, 4e-3), "paper": (24, 5e-4)}
 BATCH_SIZE = 1024
 QED_EPOCHS = 6  #: the paper's classifier and balance regression need no more
 WITHOUT_ECAL = 0.3  #: the share of events whose towers are hidden, as k4SimDelphes' files lack them
