@@ -15,10 +15,13 @@ class Figure(NamedTuple):
     value: float = math.nan
     error: float = math.nan
 
-    def percent(self, digits: int = 2) -> str:
+    def text(self, digits: int = 2, scale: float = 1) -> str:
         if math.isnan(self.value):
             return "-"
-        return f"{100 * self.value:.{digits}f} ± {100 * self.error:.{digits}f}"
+        return f"{scale * self.value:.{digits}f} ± {scale * self.error:.{digits}f}"
+
+    def percent(self, digits: int = 2) -> str:
+        return self.text(digits, 100)
 
 
 def share(passed: Array) -> Figure:

@@ -15,6 +15,7 @@ PROTON_MASS, NEUTRON_MASS = 0.93827209, 0.93956542
 LARGEST = 1e12  #: GeV; beyond this a particle counts as non-finite, since its squares overflow
 DEEPEST = 10  #: levels of composite particles
 CHARGED_HADRON, ELECTRON, MUON, NEUTRAL_HADRON, PHOTON = range(5)
+KIND_NAMES = ("charged hadron", "electron", "muon", "neutral hadron", "photon")
 
 
 @dataclass

@@ -26,9 +26,10 @@ from k4dnnreco.edm import PARTICLE_ID, Objects
 from k4dnnreco.edm.collection import VALUE
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
-from k4dnnreco.io.inputs import batches, open_first, plan_spans
+from k4dnnreco.io.inputs import Span, batches
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.rootfile import RootFile
+from k4dnnreco.io.source import Source
 from k4dnnreco.io.survey import Survey
 from k4dnnreco.properties import Input
 
@@ -49,26 +50,22 @@ def is_ntuple(location: str) -> bool:
     return TREE in names
 
 
-def evaluate_files(
-    locations: list[str], detector: str, models: Sequence[str], n_events: int
+def of_ntuples(
+    locations: list[str], detector: str | None, models: Sequence[str], n_events: int
 ) -> Evaluated:
-    """Results that the files hold are taken as they are, unless `models` names others."""
-    if is_ntuple(locations[0]):
-        labelled, headers = read_ntuples(locations)
-        name = headers[0]["detector"]
-        known = load_detector(detector) if detector else known_detectors().get(name)
-        return computed(labelled.where(slice(n_events)), models or _default(known), name)
+    labelled, headers = read_ntuples(locations)
+    name = headers[0]["detector"]
+    known = load_detector(detector) if detector else known_detectors().get(name)
+    return computed(labelled.where(slice(n_events)), models or _default(known), name)
 
-    first = open_first(locations)
-    survey = Survey.of(first, detector)
+
+def of_events(first: Source, survey: Survey, spans: list[Span], models: Sequence[str]) -> Evaluated:
+    """Results that the files hold are taken as they are, unless `models` names others."""
     record, stored = _stored(survey)
-    if not (survey.is_dis or stored):
-        raise RecoError(f"report is for DIS: if {locations[0]} holds ep events, give --detector")
-    spans = plan_spans(first, locations, 0, n_events, bool(detector))
     for span in spans[1:]:
         other = open_source(span.location)
         if _stored(replace(survey, metadata=other.parameters("metadata")))[0] != record:
-            raise RecoError(f"{span.location} was made with other settings than {locations[0]}")
+            raise RecoError(f"{span.location} was made with other settings than {first.location}")
         other.file.close()
 
     pieces: list[Labelled] = []
@@ -83,7 +80,7 @@ def evaluate_files(
         pieces = []
     if not any(np.isfinite(piece.truth["Q2"]).any() for piece in pieces):
         raise RecoError(
-            f"{locations[0]} has no generator's record with beams and a scattered lepton, to "
+            f"{first.location} has no generator's record with beams and a scattered lepton, to "
             "measure against"
         )
     labelled = Labelled.joined(pieces)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The page of the DIS report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from k4dnnreco.dis.methods import METHODS
@@ -16,13 +16,12 @@ from k4dnnreco.reports.page import folded, heading, page, plot, table, text
 USUAL = ("Electron", "DA", "JB", "ISigma", "ESigma")  #: the others are folded away
 
 
-def dis_page(figures: dict[str, Any], files: Sequence[str]) -> str:
+def dis_page(figures: dict[str, Any], source: str) -> str:
     methods = {name: m for name, m in figures["methods"].items() if m["answered"].value > 0}
-    more = f" and {len(files) - 1} more" if len(files) > 1 else ""
     events = figures["events"]
     parts = [
         text(
-            f"{files[0]}{more}: {events['read']} events. {events['generated']} have a generated Q² "
+            f"{source}: {events['read']} events. {events['generated']} have a generated Q² "
             f"above {figures['Q2_min']:g} GeV², and {events['selected']} of those "
             f"{SELECTIONS[figures['selection']]}. Each method is measured on those it answers. "
             f"{figures['origin']} Errors are statistical, and a figure needs {FEWEST} events."
@@ -36,7 +35,7 @@ def dis_page(figures: dict[str, Any], files: Sequence[str]) -> str:
         table(
             ("", "mean", "sigma"),
             (
-                (name, *(f"{each.value:.4f} ± {each.error:.4f}" for each in moments.values()))
+                (name, *(each.text(4) for each in moments.values()))
                 for name, moments in figures["inputs"].items()
             ),
         ),

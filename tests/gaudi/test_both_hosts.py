@@ -31,6 +31,7 @@ CHAINS = {
         [SHARED / "public/example_schema6_rntuple_3ev.edm4hep.root"],
         "--detector ILD",
     ),
+    "after DDSim": ([SHARED / "ild/tau_2ev_sim.edm4hep.root"], ""),
     "DIS": ([DIS], ""),
     "DIS, beams given": ([DIS], f"{BEAMS} --DISKinematics.CrossingAngle -0.001 -n 50"),
 }
