@@ -15,15 +15,11 @@ from keras import layers, ops
 
 from k4dnnreco.dis.features import ANCHORS, BEAMS, EVENT_FEATURES, NEUTRAL_FEATURES, SHARES
 from k4dnnreco.dis.measurement import SLOTS
-from k4dnnreco.dis.metrics import ONE_SIGMA
 from k4dnnreco.dis.network import KINEMATICS, RADIATION, SIGMAS
-from k4dnnreco.dis.ntuple import Labelled
-from k4dnnreco.edm.ragged import Array
 from k4dnnreco.training.dis.columns import Columns
 
 OUTPUTS = (*KINEMATICS, *SIGMAS, *RADIATION)
 SLOT_WIDTH, WIDTH, DEPTH = 24, 112, 3
-SPECTRUM_BIN, STEEPEST_RISE, FEWEST_IN_BIN = 0.01, 2.0, 100  #: in ln Q2
 WEIGHT_OF_SHARE = (0, 0, 0, 1, 1, 1, 2, 3)  #: a particle has one weight for each of its sums
 
 
@@ -154,40 +150,3 @@ def decoded(model: keras.Model) -> keras.Model:
         ops.relu(raw.pick(*RADIATION[3:])),
     ]
     return keras.Model(model.input, ops.concatenate(parts, axis=1))
-
-
-def targets(labelled: Labelled) -> Array:
-    truth = labelled.truth
-    logs = [np.log(truth[name]) for name in KINEMATICS]
-    columns = [*logs, truth["class"], np.clip(truth["pT_bal"], 0, 1), _smoothing(logs[1])]
-    return np.stack(columns, axis=1, dtype=np.float32)
-
-
-def _smoothing(log_q2: Array) -> Array:
-    """Weights that level the steps which generation cuts leave in the Q2 spectrum.
-
-    The network would learn a step, and move events across it.
-    """
-    bins = ((log_q2 - log_q2.min()) / SPECTRUM_BIN).astype(np.int64)
-    counts = np.bincount(bins)
-    allowance = np.exp(STEEPEST_RISE * SPECTRUM_BIN * np.arange(len(counts)))
-    ceiling = np.minimum.accumulate(np.maximum(counts, FEWEST_IN_BIN) / allowance) * allowance
-    weights: Array = np.minimum(ceiling[bins] / counts[bins], 1)
-    weights /= weights.mean()
-    return weights
-
-
-def loss(truth: Any, raw: Any) -> Any:
-    """Values learn by their pulls: half as a median, half by Cauchy's likelihood, which narrows
-    the core. Errors learn the 68 % quantile of the miss, so they cover whatever the tails are."""
-    miss = ops.sqrt(ops.square(raw[:, :3] - truth[:, :3]) + 1e-8)
-    log_sigma = raw[:, 3:6]
-    pull = miss * ops.stop_gradient(ops.exp(-ops.maximum(log_sigma, -7.0)))
-    location = 0.5 * pull + 0.75 * ops.log1p(ops.square(pull))
-    excess = ops.stop_gradient(ops.log(miss)) - log_sigma
-    scale = ops.maximum(ONE_SIGMA * excess, (ONE_SIGMA - 1) * excess)
-    classes = keras.losses.sparse_categorical_crossentropy(truth[:, 3], raw[:, 6:9], True)
-    balances = ops.abs(raw[:, 9] - truth[:, 4])
-    # The last term has no gradient. With it the loss reads as a likelihood, and falls as errors do.
-    likelihood = location + 2 * scale + ops.stop_gradient(log_sigma)
-    return truth[:, 5] * (ops.sum(likelihood, axis=1) + classes + 10 * balances)

@@ -12,7 +12,7 @@ from k4dnnreco.dis.features import own_inputs, paper_inputs
 from k4dnnreco.dis.metrics import paper_selection
 from k4dnnreco.dis.ntuple import Labelled
 from k4dnnreco.errors import RecoError
-from k4dnnreco.training.dis import own, paper
+from k4dnnreco.training.dis import objective, own, paper
 from k4dnnreco.training.dis.fitting import Schedule, fit, held_out, predict
 
 #: The epochs and the learning rate of each kind. "sums" is ours without the single particles.
@@ -59,8 +59,8 @@ def train(labelled: Labelled, recipe: Recipe, checkpoints: Path) -> Trained:
     hidden = split + np.flatnonzero(rng.random(len(parts[0].truth)) < WITHOUT_ECAL)
     events.events["has_ecal"][hidden] = 0
     model = own.build(particles=recipe.network == "own")
-    data = own_inputs(events.measurement), own.targets(events)
-    losses = {model.name: fit(model, own.loss, data, recipe.schedule, checkpoints)}
+    data = own_inputs(events.measurement), objective.targets(events)
+    losses = {model.name: fit(model, objective.loss, data, recipe.schedule, checkpoints)}
     return Trained(own.decoded(model), "own", own.OUTPUTS, *parts, losses)
 
 
