@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from k4dnnreco import __version__
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
 
@@ -60,7 +61,7 @@ def fit(
     model.compile(optimizer)
     optimizer.build(model.trainable_variables)
 
-    key = json.dumps([asdict(schedule), model.count_params()]).encode()
+    key = json.dumps([__version__, asdict(schedule), model.count_params()]).encode()
     samples = (a[:: len(a) // 999 + 1].tobytes() for a in (*inputs.values(), targets))
     digest = hashlib.sha256(key + b"".join(samples)).hexdigest()
     checkpoint = checkpoints / f"{model.name}_{digest[:12]}.npz"  # other settings start afresh
