@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Speed of DIS kinematics on one thread, beside the paper's network in Keras.
 
-usage: python benchmarks/dis.py FILE
+usage: python benchmarks/dis_kinematics.py FILE
 
 FILE holds some ten thousand events within a shipped model's range.
 """
