@@ -31,12 +31,12 @@ def main(sample: str, output: Path) -> None:
     events.apply(algorithm)  # from here on, all columns are in memory
     pieces = [algorithm.measure(batch).measurement for batch in events.batches]
     measured = Measurement(*map(np.concatenate, zip(*pieces, strict=True)))
-    measured = measured.where(measured.is_complete)
+    measured = measured.take(np.flatnonzero(measured.is_complete))
     n = len(measured.events)
 
     model = DISModel(algorithm.provenance["model"])
-    starts = range(0, n, EVENTS_PER_CALL)
-    blocks = [own_inputs(measured.where(slice(i, i + EVENTS_PER_CALL))) for i in starts]
+    groups = np.split(np.arange(n), range(EVENTS_PER_CALL, n, EVENTS_PER_CALL))
+    blocks = [own_inputs(measured.take(group)) for group in groups]
     inputs = paper_inputs(measured)["paper"]
     peer = paper.layer_stack(len(PAPER), 3)  # its weights do not matter for its speed
 

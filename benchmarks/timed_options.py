@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from k4dnnreco import Algorithm, Input, JetClustering, Job, Output, ParTTagger
+from k4dnnreco import Algorithm, DISKinematics, Input, JetClustering, Job, Output, ParTTagger
 from k4dnnreco.edm import PARTICLE, PARTICLE_ID, Batch, Collection, create
 
 BLOCK = 2_000  # events; the first block also has the start-up
@@ -52,5 +52,10 @@ class PassThrough(Algorithm):
         return {self.Result: made}
 
 
-steps = {"bridge": PassThrough(), "clustering": JetClustering(), "tagging": ParTTagger()}
-Job().schedule([Clock("rest"), *(a for name, step in steps.items() for a in (step, Clock(name)))])
+job = Job()
+if job.input.is_dis:
+    few = DISKinematics("Few", Methods="DNN,Electron,DA", Output="Few", ElectronOutput="Lepton")
+    steps = {"kinematics": DISKinematics(), "few": few}
+else:
+    steps = {"bridge": PassThrough(), "clustering": JetClustering(), "tagging": ParTTagger()}
+job.schedule([Clock("rest"), *(a for name, step in steps.items() for a in (step, Clock(name)))])

@@ -47,8 +47,8 @@ class Measurement(NamedTuple):
     events: Array  #: of the type EVENT
     neutrals: Array  #: [events, SLOTS] of the type NEUTRAL, by falling weight; E = 0 where unused
 
-    def where(self, mask: Array | slice) -> "Measurement":
-        return Measurement(self.events[mask], self.neutrals[mask])
+    def take(self, places: Array) -> "Measurement":
+        return Measurement(self.events.take(places), self.neutrals.take(places, axis=0))
 
     @property
     def is_complete(self) -> Array:

@@ -35,7 +35,7 @@ class DISModel(Model):
         usable = np.flatnonzero(self.fits_beams(measurement) & self._has_inputs(measurement))
         for start in range(0, len(usable), EVENTS_PER_CALL):
             chosen = usable[start : start + EVENTS_PER_CALL]
-            values[chosen] = self(**self.inputs(measurement.where(chosen)))
+            values[chosen] = self(**self.inputs(measurement.take(chosen)))
         q2 = values[:, KINEMATICS.index("Q2")]
         sigma = values[:, self.outputs.index("sigma_Q2")] if "sigma_Q2" in self.outputs else q2
         values[np.minimum(q2 + 3 * sigma, Q2_MARGIN * q2) < self.card["Q2_min"]] = np.nan
