@@ -15,7 +15,7 @@ RADIATIVE_ENERGY = 0.05  #: GeV; an event whose photons are all softer is NoR
 MATCH_ANGLE = 0.02  #: radians between a found electron and the true one
 COLLINEAR = 0.003  #: radians; a photon this near to a lepton is its own, whatever the record says
 PHOTON, BOSON = 22, 23
-LONGEST_LINE = 50  #: of a lepton's copies; it also ends a loop in a damaged record
+LONGEST_LINE = 50  #: of a particle's copies; it also ends a loop in a damaged record
 NAMES = ("x", "Q2", "y", "class", "pT_bal", "pz_bal", "e_pT", "e_eta", "e_matched")
 
 
@@ -76,16 +76,20 @@ def _from_lepton_line(photons: Objects, truth: Objects, same_kind: Array) -> Arr
     code, status = (np.append(truth[member], nobody * 0) for member in ("PDG", "generatorStatus"))
     is_lepton = np.append(same_kind, nobody < 0)
 
-    mother = ancestor = parent[photons.find(truth)]
-    for _ in range(LONGEST_LINE):
-        climbing = is_lepton[ancestor] & (status[ancestor] != BEAM)
-        if not climbing.any():
-            break
-        ancestor = np.where(climbing, parent[ancestor], ancestor)
+    def first_other(places: Array, passing: Array) -> Array:
+        for _ in range(LONGEST_LINE):
+            if not passing[places].any():
+                break
+            places = np.where(passing[places], parent[places], places)
+        return places
+
+    mother = parent[photons.find(truth)]
+    source = first_other(mother, code == PHOTON)  # past its own copies, or the exchanged photon
+    ancestor = first_other(source, is_lepton & (status != BEAM))
     # A lepton from a hadron's decay radiates too. In Pythia's record the hard process has two
     # parents, and the first may be the quark.
-    on_line = is_lepton[mother] & (np.abs(code[ancestor]) <= BOSON)
-    is_exchanged = np.isin(code[mother], (PHOTON, BOSON)) | (mother >= n)
+    on_line = is_lepton[source] & (np.abs(code[ancestor]) <= BOSON)
+    is_exchanged = (code[source] == BOSON) | (source >= n)
     has_hadrons = np.zeros(len(parent), bool)
     has_hadrons[parent[(status == STABLE) & (np.abs(code) > 100)]] = True
     radiated: Array = (on_line | is_exchanged) & ~has_hadrons[mother]

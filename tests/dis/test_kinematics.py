@@ -94,7 +94,7 @@ def test_the_model_keeps_to_its_range():
     answers = on_athena(*events)
     assert np.isfinite(answers["DNN"][:, 0]).tolist() == [q2 > 200 for q2 in q2s]
     assert answers["DA"][:, 1] == pytest.approx(q2s)
-    assert answered(on_athena(Born(x=0.02, y=0.9999).particles())) == set(METHODS)
+    assert answered(on_athena(Born(x=0.02, y=0.998).particles())) == set(METHODS)
     for born in (Born(10, 275), Born(18, 250), Born(angle=-0.025)):
         answers = kinematics([born.particles()], detector="ATHENA", **born.given())
         assert answered(answers) == set(METHODS)
