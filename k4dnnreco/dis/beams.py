@@ -109,10 +109,8 @@ class BeamFinder:
     def _nominal(self, recorded: Recorded, present: Array) -> Beams:
         lepton, nucleon = recorded.lepton.xyz("momentum")[present], recorded.nucleon()[present]
         energy = np.sqrt((lepton**2).sum(axis=1))
-        if (
-            self.crossing_angle is None
-            and not (-lepton[:, 2] > energy * np.cos(ANGLE_TOLERANCE)).all()
-        ):
+        tilt = ANGLE_TOLERANCE if self.crossing_angle is None else np.pi / 2
+        if not (-lepton[:, 2] > energy * np.cos(tilt)).all():
             raise RecoError(
                 f"{self.owner} needs the lepton beam along -z, as at HERA and the EIC, but the "
                 "generator's goes another way"
@@ -131,9 +129,8 @@ class BeamFinder:
         for flag, recorded, value, known in zip(FLAGS, nominal, given, listed, strict=False):
             if value is not None:
                 differs = np.abs(recorded - value) > ANGLE_TOLERANCE + ENERGY_TOLERANCE * abs(value)
-                self.counts[f"events whose record contradicts the given {flag}"] += int(
-                    differs.sum()
-                )
+                odd = int(differs.sum())
+                self.counts[f"events whose record contradicts the given {flag}"] += odd
             elif known:
                 odd = len(recorded) - int(sum((recorded == each).sum() for each in known))
                 self.counts[f"events with an unlisted {flag}, used as recorded"] += odd

@@ -84,7 +84,8 @@ def test_the_job_asks_for_what_it_cannot_find(truth, options, asked, not_asked):
 
 def test_mistaken_beams_are_refused():
     reversed_ = [(0, 0, 18, 11, 4, 0), (0, 0, -275, 2212, 4, PROTON)]
-    with pytest.raises(RecoError, match="along -z"):
-        kinematics([Born().particles()], [reversed_])
+    for given in ({}, Born().given()):
+        with pytest.raises(RecoError, match="along -z"):
+            kinematics([Born().particles()], [reversed_], **given)
     with pytest.raises(RecoError, match="in radians"):
         kinematics([Born().particles()], **Born(angle=-25).given())

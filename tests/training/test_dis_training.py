@@ -53,8 +53,8 @@ def test_our_network_learns_resumes_and_runs(ntuple, tmp_path):
 
 def test_the_papers_networks_and_their_variants(ntuple, tmp_path):
     files = ("--train", ntuple, "--test", ntuple, "--folder", tmp_path)
-    printed = command("study-dis", "variants", *files, "--epochs", 1).stdout
-    assert printed.count("classifier epoch 1") == 1
+    printed = command("study-dis", "variants", *files, "--epochs", 12).stdout
+    assert printed.count("classifier epoch 1:") == 1
     assert all(f"| RMS | {name} |" in printed for name in ("plain", "classes", "balances"))
     events = read(ATHENA).apply(DISKinematics(Model=tmp_path / "plain.onnx"))
     assert events.arrays("DISKinematicsDNN").fields[:6] == ["x", "Q2", "y", "W", "nu", "p_NoR"]
