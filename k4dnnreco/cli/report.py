@@ -56,7 +56,7 @@ def main(argv: list[str]) -> None:
         data.file.write_text(as_json(figures))
         page.commit()
         data.commit()
-    print(*(f"Warning   {text}\n" for text in figures.get("warnings", ())), end="", sep="")
+    print(*(f"Warning   {text}\n" for text in figures["warnings"]), end="", sep="")
     print(f"Wrote {flags.output} and {beside}")
 
 
@@ -71,6 +71,8 @@ def _report(files: list[str], flags: argparse.Namespace) -> Report:
             return _flow_report(first, survey, files, flags, title)
         spans = plan_spans(first, files, 0, flags.num_events, bool(flags.detector))
         evaluated = dis_inputs.of_events(first, survey, spans, flags.model)
+    if flags.particles:
+        raise RecoError("--particles is for particle flow, and these are DIS events")
     figures = dis_figures(evaluated, flags.selection, flags.q2_min)
     return figures, dis_page(figures, title)
 
@@ -83,6 +85,8 @@ def _flow_report(
             "report needs calorimeter hits for particle flow, or ep events for DIS. If "
             f"{files[0]} holds those, give --detector"
         )
+    if flags.model or flags.q2_min or flags.selection != "complete":
+        raise RecoError("--model, --selection and --q2-min are for DIS, and these are no ep events")
     context = survey.context()
     names = flow_collections(context, flags.particles)
     spans = plan_spans(first, files, 0, flags.num_events, bool(flags.detector))

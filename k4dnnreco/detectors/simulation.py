@@ -23,10 +23,20 @@ class Calorimeter:
     pixels: int = 0  #: of its photomultiplier
 
     def __post_init__(self) -> None:
-        if len(self.calibration) != len(self.group_starts) + 1:
-            raise ValueError(f"{self.name} needs one calibration more than it has group_starts")
-        if not self.mip > 0 or (self.photoelectrons > 0) != (self.pixels > 0):
-            raise ValueError(f"{self.name} needs a positive mip, and pixels with photoelectrons")
+        starts = self.group_starts
+        _require(
+            self.name or "a calorimeter",
+            {
+                "a name": bool(self.name),
+                "a positive mip and calibration": _positive(self.mip, *self.calibration),
+                "one calibration more than group_starts": len(self.calibration) == len(starts) + 1,
+                "rising group_starts": list(starts) == sorted(set(starts)),
+                "a rising window": self.window[0] < self.window[1],
+                "a ceiling above its threshold": 0 <= self.threshold < self.ceiling,
+                "a pair_energy in GeV, far below its mip": 0 <= self.pair_energy < self.mip / 10,
+                "pixels with photoelectrons": (self.photoelectrons > 0) == (self.pixels > 0),
+            },
+        )
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,19 @@ class Tracker:
     impact_resolution: tuple[float, float]  #: d d0 = a (+) b / (p sin^1.5 theta)
     first_layer: float  #: its radius; a track that starts further out is measured worse
 
+    def __post_init__(self) -> None:
+        lengths = (self.radius, self.half_length, self.calorimeter_radius, self.first_layer)
+        _require(
+            "the tracker",
+            {
+                "positive lengths": _positive(*lengths),
+                "positive resolutions": _positive(
+                    *self.momentum_resolution, *self.impact_resolution
+                ),
+                "3 to 1000 calorimeter_sides": 3 <= self.calorimeter_sides <= 1000,
+            },
+        )
+
 
 @dataclass(frozen=True)
 class Simulation:
@@ -52,3 +75,24 @@ class Simulation:
     field: float  #: tesla
     tracker: Tracker
     calorimeters: tuple[Calorimeter, ...]
+
+    def __post_init__(self) -> None:
+        names = [calorimeter.name for calorimeter in self.calorimeters]
+        _require(
+            "the simulation",
+            {
+                "models": bool(self.models),
+                "a field": _positive(abs(self.field)),
+                "calorimeters of different names": 0 < len(names) == len(set(names)),
+            },
+        )
+
+
+def _positive(*values: float) -> bool:
+    return all(0 < value < math.inf for value in values)
+
+
+def _require(owner: str, conditions: dict[str, bool]) -> None:
+    for what, holds in conditions.items():
+        if not holds:
+            raise ValueError(f"{owner} needs {what}")

@@ -68,10 +68,11 @@ def read_objects(
         places = records["place"].astype(np.int64)
         charged = records["charge"] != 0
         matched = leading.present[places] & charged
-        records["impact_eta"][charged] = np.inf  # a track without a cluster has no deposit
+        known = sums(matched, offsets) > 0
+        # Where other tracks have clusters, one without has no deposit.
+        records["impact_eta"][charged & known[particles.event[places]]] = np.inf
         impact = _angles(leading.xyz("position")[places[matched]])
         records["impact_eta"][matched], records["impact_phi"][matched] = impact
-        known = sums(matched, offsets) > 0
         deposits = _deposits(clusters, clusters.offsets[particles.offsets], known)
     else:
         deposits = Deposits(offsets * 0, np.zeros((0, 4)), np.zeros(n_events, bool))

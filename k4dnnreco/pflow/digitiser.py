@@ -47,7 +47,7 @@ class CalorimeterDigitiser(Algorithm):
         yield from super().declared_outputs()
 
     def initialize(self, context: Context) -> None:
-        calorimeters = simulation_of(context).calorimeters
+        calorimeters = simulation_of(context, self.notes).calorimeters
         self._layers: dict[str, BitField] = {}
         for calorimeter in calorimeters:
             for source in filter(context.types.__contains__, calorimeter.sources):
@@ -60,6 +60,8 @@ class CalorimeterDigitiser(Algorithm):
             raise RecoError(f"{self.name}: the input has none of the detector's simulated hits")
         if lacking := [s for each in calorimeters for s in each.sources if s not in self._layers]:
             self.notes.append(f"the input lacks {', '.join(lacking)}, so these give no hits")
+        if context.roles.get("truth") not in context.types:
+            self.notes.append(f"the input lacks the true particles, so {self.Links} stays empty")
         self.resolved |= {source: source for source in self._layers}
         self._calorimeters = calorimeters
 
@@ -90,7 +92,8 @@ class CalorimeterDigitiser(Algorithm):
 
         times, (early, late) = deposits["time"].astype(np.float64), calorimeter.window
         energies = deposits["energy"] / calorimeter.mip
-        energies = np.where((times > early) & (times < late) & (energies < np.inf), energies, 0.0)
+        counted = (times > early) & (times < late) & (energies > 0) & (energies < np.inf)
+        energies = np.where(counted, energies, 0.0)
         deposited = sums(energies, deposits.offsets)
         signal = _respond(
             deposited,

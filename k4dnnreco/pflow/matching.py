@@ -53,7 +53,7 @@ class LabellingAlgorithm(Algorithm):
     TrackLinks = properties.Input(TRACK_LINK, "from tracks to them", role="track_links")
 
     def initialize(self, context: Context) -> None:
-        self.simulation = simulation_of(context)
+        self.simulation = simulation_of(context, self.notes)
 
     def label(self, batch: Batch) -> Labelled:
         truth = batch[self.Truth]

@@ -11,7 +11,7 @@ from k4dnnreco.edm.particles import CHARGED_HADRON, ELECTRON, MUON, NEUTRAL_HADR
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.figure import FEWEST, Figure
 from k4dnnreco.pflow.matching import Labelled
-from k4dnnreco.pflow.truth import Shares
+from k4dnnreco.pflow.truth import Shares, finite_energy
 
 LEAST_DEPOSIT = 1.0  #: GeV of hits, for a true particle's efficiency and purity
 CENTRAL_COSINE = 0.7
@@ -27,7 +27,7 @@ def true_kinds(truth: Objects) -> Array:
 def deposits(labelled: Labelled) -> Array:
     """The energy of each true particle's hits."""
     known = labelled.hit_labels >= 0
-    energy = labelled.hits["energy"][known]
+    energy = finite_energy(labelled.hits)[known]
     return np.bincount(labelled.hit_labels[known], energy, len(labelled.truth))
 
 
@@ -45,8 +45,9 @@ def efficiency_and_purity(by_cluster: Shares, deposited: Array) -> tuple[Array, 
 def thrust_cosines(truth: Objects) -> Array:
     """|cos theta| of the thrust axis of each event's stable particles, or NaN without any."""
     stable = truth.where(truth["generatorStatus"] == STABLE)
+    finite = np.nan_to_num(stable.xyz("momentum"), posinf=0, neginf=0)
     cosines = np.full(len(stable.offsets) - 1, np.nan)
-    for event, momenta in enumerate(np.split(stable.xyz("momentum"), stable.offsets[1:-1])):
+    for event, momenta in enumerate(np.split(finite, stable.offsets[1:-1])):
         if momenta.any():
             axes = momenta[np.argsort(-np.linalg.norm(momenta, axis=1))[:20]]
             for _ in range(10):  # each start climbs to a local maximum

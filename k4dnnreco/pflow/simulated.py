@@ -11,7 +11,8 @@ from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import NoModelError
 
 
-def simulation_of(context: Context) -> Simulation:
+def simulation_of(context: Context, notes: list[str]) -> Simulation:
+    """It adds to `notes` if the geometry has to be assumed."""
     detector = context.detector
     if detector is None:
         raise NoModelError("the detector was not recognised: give its name or file with --detector")
@@ -20,6 +21,10 @@ def simulation_of(context: Context) -> Simulation:
         raise NoModelError(
             f"we have no constants for {context.geometry or detector.name}: give a detector file "
             "with a [simulation] for it with --detector (see docs/detectors.md)"
+        )
+    if not context.geometry:
+        notes.append(
+            f"the input does not name its geometry, and is taken as {simulation.models[0]}"
         )
     return simulation
 

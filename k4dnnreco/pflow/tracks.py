@@ -59,7 +59,7 @@ class StandInTracks(Algorithm):
     )
 
     def initialize(self, context: Context) -> None:
-        simulation = simulation_of(context)
+        simulation = simulation_of(context, self.notes)
         self._tracker, self._bending = simulation.tracker, simulation.field * GEV_PER_TESLA_MM
         self._sources = [*self._tracker.silicon, *self._tracker.gas]
         if lacking := [name for name in self._sources if name not in context.types]:
@@ -76,7 +76,8 @@ class StandInTracks(Algorithm):
 
         noise = np.empty(errors.shape)
         offsets = particles.offsets
-        for event, seed in enumerate(event_seeds(particles["momentum.x"], offsets)):
+        ends = traces.last.xyz("position")[near]  # they differ even where a gun repeats itself
+        for event, seed in enumerate(event_seeds(ends, offsets)):
             own = slice(offsets[event], offsets[event + 1])
             noise[own] = np.random.default_rng(seed).normal(size=noise[own].shape)
         shifts = noise * errors

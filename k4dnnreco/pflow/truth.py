@@ -83,7 +83,13 @@ def labels(objects: Objects, links: Objects, truth: Objects, identity: Array) ->
     return shares.largest(len(objects))[0]
 
 
+def finite_energy(objects: Objects) -> Array:
+    """0 where it is not finite."""
+    energy: Array = np.nan_to_num(objects["energy"].astype(np.float64), posinf=0, neginf=0)
+    return energy
+
+
 def energy_shares(hits: Objects, linked: Objects, label: Array) -> Shares:
     """The energy of each true particle in each list of `hits`. `label` is for the `linked` hits."""
     particle = np.append(label, -1)[hits.find(linked)]
-    return Shares.of(owners(hits.offsets), particle, hits["energy"])
+    return Shares.of(owners(hits.offsets), particle, finite_energy(hits))

@@ -17,13 +17,14 @@ PERFECT = "perfect clustering"
 RATIO_EDGES = np.linspace(0.7, 1.3, 61)
 
 
-def flow_figures(truth: Table, flows: Mapping[str, Table]) -> dict[str, Any]:
+def flow_figures(truth: Table, flows: Mapping[str, Table], warnings: list[str]) -> dict[str, Any]:
     cosine = truth["cosine"]
     regions = {"central": cosine < CENTRAL_COSINE, "forward": cosine >= CENTRAL_COSINE}
     totals = {name: flow["energy"] for name, flow in flows.items()}
     totals[PERFECT] = truth["perfect_energy"]
     return {
         "events": len(cosine),
+        "warnings": warnings,
         "energy_sums": {
             name: {
                 region: _energy_sums(energy[mask], truth["visible_energy"][mask])

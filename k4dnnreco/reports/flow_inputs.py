@@ -15,7 +15,7 @@ from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError, suggest
 from k4dnnreco.pflow import metrics
 from k4dnnreco.pflow.matching import Labelled, LabellingAlgorithm, match
-from k4dnnreco.pflow.truth import oldest_marked
+from k4dnnreco.pflow.truth import finite_energy, oldest_marked
 
 Table = dict[str, Array]
 NEUTRINOS = (12, 14, 16)
@@ -33,8 +33,8 @@ def flow_collections(context: Context, chosen: Sequence[str]) -> list[str]:
 
 def flow_tables(
     batches: Iterable[Batch], context: Context, names: Sequence[str]
-) -> tuple[Table, dict[str, Table]]:
-    """The columns of the truth, and those of each particle flow."""
+) -> tuple[Table, dict[str, Table], list[str]]:
+    """The columns of the truth, those of each particle flow, and warnings."""
     labeller = LabellingAlgorithm("report")
     for key, declared in labeller.properties().items():
         if (name := context.roles.get(getattr(declared, "role", ""), "")) not in context.types:
@@ -53,7 +53,9 @@ def flow_tables(
         name: {key: np.concatenate([piece[key] for piece in own]) for key in own[0]}
         for name, own in pieces.items()
     }
-    return tables.pop(""), tables
+    if not tables[""]["linked_hits"].any():
+        raise RecoError(f"{labeller.HitLinks} links no hit of these events to the truth")
+    return tables.pop(""), tables, labeller.notes
 
 
 def _truth(labelled: Labelled, deposited: Array, field: float) -> Table:
@@ -63,6 +65,7 @@ def _truth(labelled: Labelled, deposited: Array, field: float) -> Table:
     return {
         "code": np.abs(truth["PDG"])[deposited > metrics.LEAST_DEPOSIT],
         "visible_energy": sums(energy * visible, truth.offsets),
+        "linked_hits": sums(labelled.hit_labels >= 0, labelled.hits.offsets),
         "cosine": metrics.thrust_cosines(truth),
         "perfect_energy": sums(_perfect(labelled, deposited, field), truth.offsets),
     }
@@ -85,7 +88,7 @@ def _flow(particles: Objects, labelled: Labelled, deposited: Array) -> Table:
     by_cluster, true, _ = match(particles, labelled)
     efficiency, purity = metrics.efficiency_and_purity(by_cluster, deposited)
     kinematics = Kinematics.of(particles)
-    energy = np.where(kinematics.finite, particles["energy"], 0).astype(np.float64)
+    energy = finite_energy(particles)
     order = np.lexsort((energy, kinematics.charge != 0))
     own = np.full(len(deposited) + 1, -1)
     own[true[order]] = order

@@ -13,6 +13,7 @@ from k4dnnreco.reports.page import heading, page, plot, table, text
 def flow_page(figures: dict[str, Any], source: str) -> str:
     parts = [
         text(f"{source}: {figures['events']} events. Errors are statistical."),
+        *(text(f"Warning: {warning}.") for warning in figures["warnings"]),
         *_clustering(figures["flows"]),
         *_energy_sums(figures["energy_sums"]),
         *_particles(figures["flows"]),

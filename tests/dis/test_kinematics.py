@@ -186,6 +186,14 @@ def test_eicrecons_layout_gives_the_same_as_its_delphes_stand_in():
     assert inclusive["nu"] == pytest.approx(answers["DNN"][inclusive.event, 4])
     assert (inclusive.first("scat")["charge"] == -1).all()
 
+    def with_clusters_in(n_events):
+        kept = np.flatnonzero(particles.event[has_cluster] < n_events)
+        fewer = related.take(kept, np.minimum(related.offsets, len(kept)))
+        eic = create(EIC_PARTICLE, particles.offsets, columns, many={"clusters": fewer})
+        return apply(Batch(batch.n_events, collections | {"Particles": eic}), "ePIC")[0]["DNN"]
+
+    np.testing.assert_array_equal(with_clusters_in(3)[3:], with_clusters_in(0)[3:])
+
 
 def test_methods_and_names_can_be_chosen():
     algorithm = DISKinematics(Methods="DA, DNN", Output="My", ElectronOutput="Scattered")

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from k4dnnreco import CalorimeterDigitiser, RecoError, StandInTracks, read
+from k4dnnreco.detectors import load_detector
 from k4dnnreco.edm.cell_id import BitField
 from k4dnnreco.edm.helix import PHI, X, Y, Z, at_prism, through
 from k4dnnreco.pflow.digitiser import _respond
 
-from helpers import assert_contains, raw
+from helpers import REPOSITORY, assert_contains, raw
 
 SIM, REC = "ild/tau_2ev_sim.edm4hep.root", "ild/tau_2ev_rec.edm4hep.root"
 
@@ -130,6 +131,24 @@ def test_a_photomultipliers_saturation_is_undone(mips):
     )
     assert signal.mean() == pytest.approx(mips, rel=0.01)
     assert signal.std() == pytest.approx(np.sqrt(2000 * np.expm1(15 * mips / 2000)) / 15, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("field = 3.5", "field = 0", "needs a field"),
+        ("first_layer = 20", "first_layer = 0", "positive lengths"),
+        ("[-10, 100]", "[100, -10]", "rising window"),
+        ("3.6e-9", "3.6", "pair_energy in GeV"),
+        ("[56.7]", "[nan]", "MUON needs a positive"),
+        ('"LHCAL"', '"LCAL"', "different names"),
+    ],
+)
+def test_mistakes_in_a_detector_file(tmp_path, right, wrong, message):
+    text = (REPOSITORY / "k4dnnreco/detectors/ild.toml").read_text()
+    (path := tmp_path / "mine.toml").write_text(text.replace(right, wrong))
+    with pytest.raises(RecoError, match=message):
+        load_detector(str(path))
 
 
 def test_cell_id_fields():

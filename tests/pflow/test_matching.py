@@ -47,11 +47,13 @@ def test_what_the_report_needs(cli, shared, tmp_path):
     sample = shared / "ild/tau_2ev_rec.edm4hep.root"
     cli("report", sample, "--particles", "PFOs", *flags).assert_refused("PandoraPFOs")
     cli("report", shared / "ild/tau_2ev_sim.edm4hep.root", *flags).assert_refused("no particles")
+    cli("report", sample, "--q2-min", 1, *flags).assert_refused("are for DIS")
     assert not list(tmp_path.iterdir())
 
 
 def test_linked_particles_are_like_their_true_ones(shared):
-    events = read(shared / "ild/tau_rec.edm4hep.root").apply(ParticleTruthLinker())
+    with pytest.warns(UserWarning, match="taken as ILD_l5_v02"):
+        events = read(shared / "ild/tau_rec.edm4hep.root").apply(ParticleTruthLinker())
     found, true = (
         ak.flatten(events.arrays("ParticleTruthLinks", side), axis=1)[:, 0]
         for side in ("from", "to")
