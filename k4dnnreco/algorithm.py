@@ -14,7 +14,7 @@ from k4dnnreco import __version__
 from k4dnnreco.detectors import Detector
 from k4dnnreco.edm import PARTICLE_ID, Batch, Collection
 from k4dnnreco.edm.collection import collection_id
-from k4dnnreco.errors import RecoError, suggest
+from k4dnnreco.errors import NoModelError, RecoError, suggest
 from k4dnnreco.properties import Input, Output, OutputName, Property
 
 
@@ -36,6 +36,29 @@ class Context:
         """Such as a collection's "CellIDEncoding" or "ParameterNames". Always a list, or None."""
         name = f"{collection}__{key}"
         return self.lookup(name) if self.lookup else self.metadata.get(name)
+
+    def required_detector(self) -> Detector:
+        if self.detector is None:
+            raise NoModelError(
+                "the detector was not recognised: give its name or file with --detector"
+            )
+        return self.detector
+
+    def default_model(self, task: str, owner: str, manual: str) -> str:
+        """The detector's model. `manual` is the page on training one for the algorithm `owner`."""
+        detector = self.required_detector()
+        if not (name := detector.models.get(task)):
+            raise NoModelError(
+                f"there is no model for {detector.name}: train one (see {manual}) and give it "
+                f"with --{owner}.Model"
+            )
+        return name
+
+    def own_output(self, owner: str) -> Path:
+        """The job's output file, for the algorithm `owner` to write."""
+        if self.output_file is None:
+            raise RecoError(f"{owner} writes the job's output: schedule it with write_events=False")
+        return self.output_file
 
     def copy(self) -> "Context":
         return replace(

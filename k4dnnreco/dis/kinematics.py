@@ -20,7 +20,7 @@ from k4dnnreco.dis.results import (
 )
 from k4dnnreco.edm import PARTICLE, PARTICLE_ID, Batch, Collection, Objects, create, subset
 from k4dnnreco.edm.ragged import Array, offsets_of
-from k4dnnreco.errors import RecoError, suggest
+from k4dnnreco.errors import NoModelError, RecoError, suggest
 from k4dnnreco.properties import Property
 
 INCLUSIVE = "edm4eic::InclusiveKinematicsCollection"
@@ -60,7 +60,7 @@ class DISKinematics(MeasuringAlgorithm):
         super().initialize(context)
         self._classical = [method for method in self._methods() if method != NETWORK]
         self._has_network = NETWORK in self._methods()
-        self._model = self._load_model() if self._has_network else None
+        self._model = self._load_model(context) if self._has_network else None
 
     def execute(self, batch: Batch) -> Mapping[str, Collection]:
         electrons, measurement = self.measure(batch)
@@ -83,20 +83,15 @@ class DISKinematics(MeasuringAlgorithm):
                 raise RecoError(f"{self.name}.Methods has no {name!r}. {suggest(name, known)}")
         return chosen
 
-    def _load_model(self) -> DISModel | None:
-        detector = self.detector
-        if not (name := self.Model or (detector.models.get(TASK) if detector else None)):
-            cause = (
-                f"there is no model for {detector.name}: train one (see docs/training-dis.md) and "
-                f"give it with --{self.name}.Model"
-                if detector
-                else "the detector was not recognised: give its name or file with --detector"
-            )
+    def _load_model(self, context: Context) -> DISModel | None:
+        try:
+            name = self.Model or context.default_model(TASK, self.name, "docs/training-dis.md")
+        except NoModelError as cause:
             self.notes.append(f"{self.Output}{NETWORK} stays empty, since {cause}")
             return None
         model = DISModel(name)
-        self.notes += model.misfit(detector.name if detector else None)
-        self.provenance = {"model": model.name, "model_sha256": model.sha256}
+        self.notes += model.misfit(self.detector.name if self.detector else None)
+        self.provenance = model.provenance
         return model
 
     def _network(self, measurement: Measurement) -> Array:

@@ -50,15 +50,6 @@ class DISModel(Model):
         )
         return f"{lepton} x {hadron} GeV at {angle} rad"
 
-    def misfit(self, detector: str | None) -> list[str]:
-        """A warning, if it was not trained for this detector."""
-        if detector in self.card["detectors"]:
-            return []
-        return [
-            f"{self.name} was trained for {', '.join(self.card['detectors'])}, not for "
-            f"{detector or 'this detector'}: it is not validated here"
-        ]
-
     def fits_beams(self, measurement: Measurement) -> Array:
         events = measurement.events
         fits = np.ones(len(events), bool)

@@ -62,11 +62,8 @@ class DISDump(LabellingAlgorithm):
 
     def initialize(self, context: Context) -> None:
         super().initialize(context)
-        if context.output_file is None:
-            raise RecoError(
-                f"{self.name} writes the job's output: schedule it with write_events=False"
-            )
-        self._file = uproot.recreate(context.output_file, compression=uproot.ZSTD(1))
+        path = context.own_output(self.name)
+        self._file = uproot.recreate(path, compression=uproot.ZSTD(1))
         self._header = {"format_version": FORMAT_VERSION} | json.loads(self.record(context))
         branches = {
             prefix + name: np.dtype((np.float32, shape))

@@ -33,15 +33,12 @@ class JetDump(JetFeatureAlgorithm):
 
     def initialize(self, context: Context) -> None:
         super().initialize(context)
-        if context.output_file is None:
-            raise RecoError(
-                f"{self.name} writes the job's output: schedule it with write_events=False"
-            )
+        path = context.own_output(self.name)
         if self.Label == "higgs" and self.Truth not in context.types:
             raise RecoError(
                 f"the input has no truth: name the jets' class with --{self.name}.Label"
             )
-        self._file = uproot.recreate(context.output_file, compression=uproot.ZSTD(1))
+        self._file = uproot.recreate(path, compression=uproot.ZSTD(1))
         self._header = {"format_version": FORMAT_VERSION} | json.loads(self.record(context))
         particle = ak.types.from_datashape(
             "var * {" + ", ".join(f"{name}: float32" for name in NAMES) + "}", highlevel=False

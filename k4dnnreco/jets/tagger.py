@@ -9,7 +9,7 @@ from k4dnnreco import properties
 from k4dnnreco.algorithm import Context
 from k4dnnreco.edm import PARTICLE_ID, Batch, Collection, create
 from k4dnnreco.edm.ragged import Array, lengths
-from k4dnnreco.errors import NoModelError, RecoError
+from k4dnnreco.errors import RecoError
 from k4dnnreco.jets.constituents import JetFeatureAlgorithm
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
@@ -55,25 +55,12 @@ class ParTTagger(JetFeatureAlgorithm):
     Model = Property("", "a shipped model or an ONNX file; by default the detector's")
 
     def initialize(self, context: Context) -> None:
-        detector = context.detector
-        name = self.Model or (detector.models.get(TASK) if detector else None)
-        if not name:
-            raise NoModelError(
-                f"there is no model for {detector.name}: train one (see docs/training.md) and give "
-                f"it with --{self.name}.Model"
-                if detector
-                else "the detector was not recognised: give its name or file with --detector"
-            )
+        name = self.Model or context.default_model(TASK, self.name, "docs/training.md")
         super().initialize(context)
         self._model = model = TaggerModel(name)
-        card = model.card
-        if self.detector.name not in card["detectors"]:
-            self.notes.append(
-                f"{model.name} was trained for {', '.join(card['detectors'])}, not for "
-                f"{self.detector.name}: its tags are not validated here"
-            )
-        self.metadata[self.Output]["ParameterNames"] = card["classes"]
-        self.provenance = {"model": model.name, "model_sha256": model.sha256}
+        self.notes += model.misfit(self.detector.name)
+        self.metadata[self.Output]["ParameterNames"] = model.card["classes"]
+        self.provenance = model.provenance
 
     def execute(self, batch: Batch) -> Mapping[str, Collection]:
         features = self.features(batch)

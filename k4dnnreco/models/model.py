@@ -49,6 +49,19 @@ class Model:
         if missing := [key for key in required if key not in self.card]:
             raise RecoError(f"the card of {path} lacks {', '.join(missing)}")
 
+    @property
+    def provenance(self) -> dict[str, str]:
+        return {"model": self.name, "model_sha256": self.sha256}
+
+    def misfit(self, detector: str | None) -> list[str]:
+        """A warning, if it was not trained for this detector."""
+        if detector in self.card["detectors"]:
+            return []
+        return [
+            f"{self.name} was trained for {', '.join(self.card['detectors'])}, not for "
+            f"{detector or 'this detector'}: it is not validated here"
+        ]
+
     def __call__(self, **inputs: Array) -> Array:
         output: Array = self._session.run(None, inputs)[0]
         return output

@@ -13,9 +13,7 @@ from k4dnnreco.errors import NoModelError
 
 def simulation_of(context: Context, notes: list[str]) -> Simulation:
     """It adds to `notes` if the geometry has to be assumed."""
-    detector = context.detector
-    if detector is None:
-        raise NoModelError("the detector was not recognised: give its name or file with --detector")
+    detector = context.required_detector()
     simulation = detector.simulation
     if simulation is None or context.geometry not in ("", *simulation.models):
         raise NoModelError(
