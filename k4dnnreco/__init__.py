@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from k4dnnreco.jets.tagger import ParTTagger as ParTTagger
     from k4dnnreco.job import Job as Job
     from k4dnnreco.pflow.digitiser import CalorimeterDigitiser as CalorimeterDigitiser
+    from k4dnnreco.pflow.gravnet import GravNetPF as GravNetPF
     from k4dnnreco.pflow.matching import ParticleTruthLinker as ParticleTruthLinker
+    from k4dnnreco.pflow.ntuple import FlowDump as FlowDump
     from k4dnnreco.pflow.tracks import StandInTracks as StandInTracks
     from k4dnnreco.properties import Input as Input
     from k4dnnreco.properties import Output as Output
@@ -29,6 +31,8 @@ _MODULES = {
     "CalorimeterDigitiser": "pflow.digitiser",
     "DISDump": "dis.ntuple",
     "DISKinematics": "dis.kinematics",
+    "FlowDump": "pflow.ntuple",
+    "GravNetPF": "pflow.gravnet",
     "Input": "properties",
     "JetClustering": "jets.clustering",
     "JetDump": "jets.ntuple",

@@ -31,6 +31,7 @@ class Context:
     complete: bool = True
     lookup: Callable[[str], list[Any] | None] | None = None  #: finds what C++ algorithms have set
     geometry: str = ""  #: the exact detector model, where the input names it
+    unmade: dict[str, str] = field(default_factory=dict)  #: by role, who was left out
 
     def collection_metadata(self, collection: str, key: str) -> list[Any] | None:
         """Such as a collection's "CellIDEncoding" or "ParameterNames". Always a list, or None."""
@@ -61,9 +62,8 @@ class Context:
         return self.output_file
 
     def copy(self) -> "Context":
-        return replace(
-            self, types=dict(self.types), roles=dict(self.roles), metadata=dict(self.metadata)
-        )
+        tables = ("types", "roles", "metadata", "unmade")
+        return replace(self, **{name: getattr(self, name).copy() for name in tables})
 
 
 class Algorithm:
@@ -133,13 +133,17 @@ class Algorithm:
         self.counts.clear()
         self.notes.clear()
         self.resolved, self.absent = {}, set()
-        self.resolved = {
-            key: self._resolve(declared, context)
-            for key, declared in self.properties().items()
-            if isinstance(declared, Input)
-        }
-        self.metadata = {name: {} for name in self.outputs}
-        self.initialize(context)
+        try:
+            self.resolved = {
+                key: self._resolve(declared, context)
+                for key, declared in self.properties().items()
+                if isinstance(declared, Input)
+            }
+            self.metadata = {name: {} for name in self.outputs}
+            self.initialize(context)
+        except NoModelError:
+            context.unmade |= {each.role: self.name for each in self.outputs.values() if each.role}
+            raise
         metadata: dict[str, list[Any]] = {}
         for name, declared in self.declared_outputs():
             self._claim(str(name), declared, context)
@@ -182,6 +186,8 @@ class Algorithm:
                 )
         elif declared.optional and not given:
             self.absent.add(name)
+        elif not given and declared.role in context.unmade:
+            raise NoModelError(f"it needs the {declared.role} of {context.unmade[declared.role]}")
         elif context.complete or not name:
             fitting = [n for n, type_ in context.types.items() if declared.type in (type_, "")]
             cause = f"the input has no collection {name!r}" if name else "it has no default here"

@@ -5,11 +5,12 @@ from k4dnnreco.dis import kinematics
 from k4dnnreco.hosts.gaudi.configurable import configurable
 from k4dnnreco.hosts.gaudi.shared import shared
 from k4dnnreco.jets import clustering, tagger
-from k4dnnreco.pflow import digitiser, matching, tracks
+from k4dnnreco.pflow import digitiser, gravnet, matching, tracks
 
 __all__ = [
     "CalorimeterDigitiser",
     "DISKinematics",
+    "GravNetPF",
     "JetClustering",
     "ParTTagger",
     "ParticleTruthLinker",
@@ -20,6 +21,7 @@ __all__ = [
 
 CalorimeterDigitiser = configurable(digitiser.CalorimeterDigitiser)
 DISKinematics = configurable(kinematics.DISKinematics)
+GravNetPF = configurable(gravnet.GravNetPF)
 JetClustering = configurable(clustering.JetClustering)
 ParTTagger = configurable(tagger.ParTTagger)
 ParticleTruthLinker = configurable(matching.ParticleTruthLinker)

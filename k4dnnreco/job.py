@@ -36,10 +36,6 @@ class Job:
         self.input = Survey.of(first, flags.detector) if first else Survey()
         self._plan = Plan(locations, flags.output, flags.detector, first, self.input)
 
-    def leave_out(self, step: str, reason: str) -> None:
-        """Tell the user that a step which this input calls for will not run."""
-        self._plan.left_out[step] = reason
-
     def schedule(self, algorithms: Sequence[Any], write_events: bool = True) -> None:
         """Run `algorithms` in this order. Under `k4run`, C++ algorithms can stand among them.
 

@@ -4,6 +4,7 @@
 from k4dnnreco import (
     CalorimeterDigitiser,
     DISKinematics,
+    GravNetPF,
     JetClustering,
     Job,
     ParTTagger,
@@ -12,13 +13,12 @@ from k4dnnreco import (
 
 job = Job()
 if not job.input.types:  # no input yet, as with --help
-    job.schedule([JetClustering(), ParTTagger(), DISKinematics()])
+    job.schedule([GravNetPF(), JetClustering(), ParTTagger(), DISKinematics()])
 elif job.input.is_dis:
     job.schedule([DISKinematics()])
-elif job.input.has_hits and not job.input.has_particles:
-    job.leave_out("Particle flow", "this version starts from particles, so run PandoraPFA first")
+elif job.input.has_hits:
     digitiser = [CalorimeterDigitiser()] if job.input.needs_digitising else []
     tracks = [StandInTracks()] if job.input.needs_tracks else []
-    job.schedule([*digitiser, *tracks])
+    job.schedule([*digitiser, *tracks, GravNetPF(), JetClustering(), ParTTagger()])
 else:
     job.schedule([JetClustering(), ParTTagger()])

@@ -26,6 +26,7 @@ REPOSITORY = TESTS.parent
 SHARED = REPOSITORY.parent / "shared" / "data"
 NATIVE = TESTS / "data" / "nunuHbb.delphes.root"
 ATHENA, EPIC = (TESTS / "data" / f"{name}_dis.delphes.root" for name in ("athena", "epic"))
+ILD = TESTS / "data" / "ild_uds.edm4hep.root"
 EICRECON = "public/epic_electron_gun_reco_2026_5ev.edm4eic.root"
 WINTER = "public/idea_delphes_winter2023_mumuH_100ev.edm4hep.root"
 FLAVOURS = ["b", "c", "s", "u", "d", "g", "tau"]

@@ -21,6 +21,8 @@ COMMANDS = {
     "train-jets": ("training.jets.command", "train a jet tagger on dumped ntuples"),
     "evaluate-jets": ("training.jets.evaluate", "measure a jet tagger on dumped ntuples"),
     "train-dis": ("training.dis.command", "train a DIS network on dumped ntuples"),
+    "train-pflow": ("training.pflow.command", "train particle flow on dumped ntuples"),
+    "scan-pflow": ("training.pflow.scan", "scan its thresholds and its number of coordinates"),
     "study-dis": ("training.dis.studies", "repeat one of the DIS paper's studies"),
 }
 #: The extra that brings each library.

@@ -68,6 +68,11 @@ class Tracker:
             },
         )
 
+    @property
+    def face(self) -> tuple[float, int, float]:
+        """The calorimeter's inner prism: its radius, sides and half length."""
+        return float(self.calorimeter_radius), self.calorimeter_sides, float(self.half_length)
+
 
 @dataclass(frozen=True)
 class Simulation:

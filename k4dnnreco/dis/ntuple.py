@@ -12,12 +12,13 @@ from k4dnnreco.algorithm import Context
 from k4dnnreco.dis import truth
 from k4dnnreco.dis.measurement import EVENT, NEUTRAL, SLOTS, Measurement
 from k4dnnreco.dis.measuring import MeasuringAlgorithm
+from k4dnnreco.dumping import HEADER, NtupleWriter
 from k4dnnreco.edm import Batch, Collection
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
 
 FORMAT_VERSION = 1
-TREE, HEADER = "dis", "k4dnnreco"
+TREE = "dis"
 BASKET_EVENTS = 20_000
 TRUTH = np.dtype([(name, np.float64) for name in truth.NAMES])
 _PARTS = (("", EVENT, ()), ("neutral_", NEUTRAL, (SLOTS,)), ("true_", TRUTH, ()))
@@ -62,46 +63,29 @@ class DISDump(LabellingAlgorithm):
 
     def initialize(self, context: Context) -> None:
         super().initialize(context)
-        path = context.own_output(self.name)
-        self._file = uproot.recreate(path, compression=uproot.ZSTD(1))
-        self._header = {"format_version": FORMAT_VERSION} | json.loads(self.record(context))
         branches = {
             prefix + name: np.dtype((np.float32, shape))
             for prefix, record, shape in _PARTS
             for name in record.names or ()
         }
-        self._tree = self._file.mktree(TREE, branches)
-        self._pending: list[Labelled] = []
-        self._pending_events = 0
+        self._writer = NtupleWriter(self, context, TREE, FORMAT_VERSION, branches, BASKET_EVENTS)
 
     def execute(self, batch: Batch) -> Mapping[str, Collection]:
         labelled = self.label(batch)
         has_truth = np.isfinite(labelled.truth["Q2"])
         self.counts["events without a true lepton left out"] += int((~has_truth).sum())
-        self._pending.append(labelled.where(has_truth))
-        self._pending_events += int(has_truth.sum())
-        if self._pending_events >= BASKET_EVENTS:
-            self._flush()
+        entries = {
+            prefix + name: part[name].astype(np.float32)
+            for (prefix, _, _), part in zip(_PARTS, labelled.where(has_truth), strict=True)
+            for name in part.dtype.names or ()
+        }
+        self._writer.add(entries, int(has_truth.sum()))
         return {}
 
     def finalize(self) -> None:
-        self._flush()
-        if not self._tree.num_entries and self.counts["events without a true lepton left out"]:
+        if not self._writer.entries and self.counts["events without a true lepton left out"]:
             raise RecoError(f"no event of {self.Truth} has beams and a scattered lepton")
-        self._file[HEADER] = json.dumps(self._header)
-        self._file.close()
-
-    def _flush(self) -> None:
-        if self._pending_events:
-            parts = zip(_PARTS, Labelled.joined(self._pending), strict=True)
-            self._tree.extend(
-                {
-                    prefix + name: part[name].astype(np.float32)
-                    for (prefix, _, _), part in parts
-                    for name in part.dtype.names or ()
-                }
-            )
-        self._pending, self._pending_events = [], 0
+        self._writer.close()
 
 
 def read_ntuples(paths: Sequence[str]) -> tuple[Labelled, list[dict[str, Any]]]:

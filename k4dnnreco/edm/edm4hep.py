@@ -24,7 +24,7 @@ EVENT_HEADER = "edm4hep::EventHeaderCollection"
 PRIMARY_VERTEX = 1 << 1  #: the bit in Vertex.type
 STABLE, BEAM = 1, 4  #: MCParticle.generatorStatus
 BACKSCATTER = 1 << 29  #: the bit in MCParticle.simulatorStatus
-AT_IP, AT_CALORIMETER = 1, 4  #: TrackState.location
+AT_IP, AT_FIRST_HIT, AT_LAST_HIT, AT_CALORIMETER = 1, 2, 3, 4  #: TrackState.location
 
 
 def _type(members: str, vectors: str = "", many: str = "", one: str = "") -> dict[str, list[str]]:

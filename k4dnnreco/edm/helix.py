@@ -45,8 +45,11 @@ class Helices:
             at_ip = np.flatnonzero(every["location"] == AT_IP)[::-1]
             chosen[owners(every.offsets)[at_ip]] = at_ip
             states = every.take(chosen, tracks.offsets)
+        return cls.of_states(states)
 
-        values = np.empty((len(tracks), 16))
+    @classmethod
+    def of_states(cls, states: Objects) -> "Helices":
+        values = np.empty((len(states), 16))
         for column, name in enumerate(MEMBERS):
             values[:, column] = states[name]
         values[:, VAR_D0:] = states.get("covMatrix.values", _NO_COVARIANCE).take(_COVARIANCES, 1)

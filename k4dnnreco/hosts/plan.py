@@ -20,7 +20,6 @@ class Plan:
     first: Source | None  #: the first input, open
     survey: Survey
     algorithms: list[Any] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  #: each step with its reason
     write_events: bool = True  #: False if an algorithm writes the output itself
 
     @property
@@ -38,7 +37,7 @@ class Plan:
 
     def left_out_lines(self, without_model: dict[str, str]) -> list[str]:
         """What will not run, and why. Fails if that is everything."""
-        reasons = [f"{step}: {why}" for step, why in (self.left_out | without_model).items()]
+        reasons = [f"{step}: {why}" for step, why in without_model.items()]
         if len(self.algorithms) == len(without_model):
             raise RecoError(" ".join(["nothing can run on this input.", *reasons]))
         return [f"Left out  {reason}" for reason in reasons]

@@ -2,6 +2,7 @@
 """How good a particle flow is."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,16 +10,25 @@ from k4dnnreco.edm import Objects
 from k4dnnreco.edm.edm4hep import STABLE
 from k4dnnreco.edm.particles import CHARGED_HADRON, ELECTRON, MUON, NEUTRAL_HADRON, PHOTON
 from k4dnnreco.edm.ragged import Array
-from k4dnnreco.figure import FEWEST, Figure
+from k4dnnreco.figure import FEWEST, Figure, mean_of
 from k4dnnreco.pflow.matching import Labelled
 from k4dnnreco.pflow.truth import Shares, finite_energy
 
 LEAST_DEPOSIT = 1.0  #: GeV of hits, for a true particle's efficiency and purity
 CENTRAL_COSINE = 0.7
 BOOTSTRAPS = 200
+NEUTRINOS = (12, 14, 16)
+SPECIES = {"electron": (11,), "pion": (211,), "photon": (22,), "neutron or K0L": (2112, 130)}
 
 
-def true_kinds(truth: Objects) -> Array:
+def visible_energies(truth: Objects | Mapping[str, Array], momentum: Array) -> Array:
+    """Those of the stable particles that are no neutrinos, and 0 for the rest."""
+    visible = (truth["generatorStatus"] == STABLE) & ~np.isin(np.abs(truth["PDG"]), NEUTRINOS)
+    energy: Array = np.hypot(np.linalg.norm(momentum, axis=1), truth["mass"]) * visible
+    return energy
+
+
+def true_kinds(truth: Objects | Mapping[str, Array]) -> Array:
     code = np.abs(truth["PDG"])
     hadron = np.where(truth["charge"] != 0, CHARGED_HADRON, NEUTRAL_HADRON)
     return np.select([code == 11, code == 13, code == 22], [ELECTRON, MUON, PHOTON], hadron)
@@ -42,19 +52,31 @@ def efficiency_and_purity(by_cluster: Shares, deposited: Array) -> tuple[Array, 
         return shared / deposited, shared / sizes[cluster]
 
 
+def by_species(code: Array, efficiency: Array, purity: Array) -> dict[str, tuple[Figure, Figure]]:
+    """The means of both, for particles with these absolute PDG codes."""
+    masks = {name: np.isin(code, codes) for name, codes in SPECIES.items()}
+    return {
+        name: (mean_of(efficiency[mask]), mean_of(purity[mask & ~np.isnan(purity)]))
+        for name, mask in masks.items()
+    }
+
+
 def thrust_cosines(truth: Objects) -> Array:
     """|cos theta| of the thrust axis of each event's stable particles, or NaN without any."""
     stable = truth.where(truth["generatorStatus"] == STABLE)
     finite = np.nan_to_num(stable.xyz("momentum"), posinf=0, neginf=0)
-    cosines = np.full(len(stable.offsets) - 1, np.nan)
-    for event, momenta in enumerate(np.split(finite, stable.offsets[1:-1])):
-        if momenta.any():
-            axes = momenta[np.argsort(-np.linalg.norm(momenta, axis=1))[:20]]
-            for _ in range(10):  # each start climbs to a local maximum
-                axes = np.sign(axes @ momenta.T) @ momenta
-            sizes = np.linalg.norm(axes, axis=1)
-            cosines[event] = abs(axes[sizes.argmax(), 2]) / sizes.max()
-    return cosines
+    spans = zip(stable.offsets[:-1], stable.offsets[1:], strict=True)
+    return np.array([thrust_cosine(finite[start:stop]) for start, stop in spans])
+
+
+def thrust_cosine(momenta: Array) -> float:
+    if not momenta.any():
+        return math.nan
+    axes = momenta[np.argsort(-np.linalg.norm(momenta, axis=1))[:20]]
+    for _ in range(10):  # each start climbs to a local maximum
+        axes = np.sign(axes @ momenta.T) @ momenta
+    sizes = np.linalg.norm(axes, axis=1)
+    return float(abs(axes[sizes.argmax(), 2]) / sizes.max())
 
 
 def mean_and_rms90(values: Array) -> tuple[float, float]:

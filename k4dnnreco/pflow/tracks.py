@@ -84,13 +84,7 @@ class StandInTracks(Algorithm):
         helices[:, 0, [D0, Z0]] += shifts[:, [D0, Z0]]
         helices[:, :, [PHI, TAN_LAMBDA]] += shifts[:, None, [PHI, TAN_LAMBDA]]
         helices[:, :, OMEGA] *= 1 + shifts[:, None, OMEGA]
-        tracker = self._tracker
-        face = (
-            float(tracker.calorimeter_radius),
-            tracker.calorimeter_sides,
-            float(tracker.half_length),
-        )
-        helices[:, 3] = at_prism(np.ascontiguousarray(helices[:, 2]), *face)
+        helices[:, 3] = at_prism(np.ascontiguousarray(helices[:, 2]), *self._tracker.face)
 
         freedom = 2 * traces.n_hits[near] - 5
         tracks = create(TRACK, offsets, {"ndf": freedom, "chi2": freedom})

@@ -73,14 +73,18 @@ def entering_particles(truth: Objects, tracker: Tracker) -> Array:
     return np.where(oldest >= 0, parent[oldest], np.arange(len(truth)))
 
 
-def labels(objects: Objects, links: Objects, truth: Objects, identity: Array) -> Array:
-    """The true particle with the most link weight for each hit or track, or -1.
+def link_shares(objects: Objects, links: Objects, truth: Objects, identity: Array) -> Shares:
+    """The link weight of each true particle in each hit or track.
 
     `identity` says what each true particle counts as.
     """
     particle = np.append(identity, -1)[links.first("to").find(truth)]
-    shares = Shares.of(links.first("from").find(objects), particle, links["weight"])
-    return shares.largest(len(objects))[0]
+    return Shares.of(links.first("from").find(objects), particle, links["weight"])
+
+
+def labels(objects: Objects, links: Objects, truth: Objects, identity: Array) -> Array:
+    """The true particle with the most link weight for each hit or track, or -1."""
+    return link_shares(objects, links, truth, identity).largest(len(objects))[0]
 
 
 def finite_energy(objects: Objects) -> Array:

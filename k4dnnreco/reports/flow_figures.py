@@ -9,10 +9,9 @@ import numpy as np
 from k4dnnreco.edm.particles import KIND_NAMES
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.figure import mean_of, share
-from k4dnnreco.pflow.metrics import CENTRAL_COSINE, jet_energy_resolution
+from k4dnnreco.pflow.metrics import CENTRAL_COSINE, SPECIES, by_species, jet_energy_resolution
 from k4dnnreco.reports.flow_inputs import Table
 
-SPECIES = {"electron": (11,), "pion": (211,), "photon": (22,), "neutron or K0L": (2112, 130)}
 PERFECT = "perfect clustering"
 RATIO_EDGES = np.linspace(0.7, 1.3, 61)
 
@@ -52,14 +51,15 @@ def _energy_sums(energy: Array, visible: Array) -> dict[str, Any]:
 
 def _flow(flow: Table, code: Array) -> dict[str, Any]:
     found = dict(enumerate(KIND_NAMES)) | {-1: "none"}
-    clustering = {}
-    for name, codes in SPECIES.items():
-        efficiency, purity = (flow[key][np.isin(code, codes)] for key in ("efficiency", "purity"))
-        clustering[name] = {
-            "particles": len(efficiency),
-            "efficiency": mean_of(efficiency),
-            "purity": mean_of(purity[~np.isnan(purity)]),
+    means = by_species(code, flow["efficiency"], flow["purity"])
+    clustering = {
+        name: {
+            "particles": int(np.isin(code, SPECIES[name]).sum()),
+            "efficiency": efficiency,
+            "purity": purity,
         }
+        for name, (efficiency, purity) in means.items()
+    }
     return {
         "clustering": clustering,
         "identification": {

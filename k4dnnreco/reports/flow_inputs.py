@@ -8,7 +8,6 @@ import numpy as np
 
 from k4dnnreco.algorithm import Context
 from k4dnnreco.edm import PARTICLE, Batch, Objects, sums
-from k4dnnreco.edm.edm4hep import STABLE
 from k4dnnreco.edm.helix import GEV_PER_TESLA_MM, OMEGA, TAN_LAMBDA, Helices
 from k4dnnreco.edm.particles import PION_MASS, Kinematics
 from k4dnnreco.edm.ragged import Array
@@ -18,7 +17,6 @@ from k4dnnreco.pflow.matching import Labelled, LabellingAlgorithm, match
 from k4dnnreco.pflow.truth import finite_energy, oldest_marked
 
 Table = dict[str, Array]
-NEUTRINOS = (12, 14, 16)
 
 
 def flow_collections(context: Context, chosen: Sequence[str]) -> list[str]:
@@ -60,11 +58,10 @@ def flow_tables(
 
 def _truth(labelled: Labelled, deposited: Array, field: float) -> Table:
     truth = labelled.truth
-    energy = np.hypot(np.linalg.norm(truth.xyz("momentum"), axis=1), truth["mass"])
-    visible = (truth["generatorStatus"] == STABLE) & ~np.isin(np.abs(truth["PDG"]), NEUTRINOS)
+    visible = metrics.visible_energies(truth, truth.xyz("momentum"))
     return {
         "code": np.abs(truth["PDG"])[deposited > metrics.LEAST_DEPOSIT],
-        "visible_energy": sums(energy * visible, truth.offsets),
+        "visible_energy": sums(visible, truth.offsets),
         "linked_hits": sums(labelled.hit_labels >= 0, labelled.hits.offsets),
         "cosine": metrics.thrust_cosines(truth),
         "perfect_energy": sums(_perfect(labelled, deposited, field), truth.offsets),

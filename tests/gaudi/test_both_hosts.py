@@ -3,7 +3,7 @@
 
 import pytest
 
-from helpers import DEMO, EICRECON, REPOSITORY, SHARED, assert_contains, needs_eic, raw
+from helpers import DEMO, EICRECON, ILD, REPOSITORY, SHARED, assert_contains, needs_eic, raw
 from stack import RECO, assert_same_collections, k4run, needs_bridge
 
 pytestmark = needs_bridge
@@ -32,6 +32,7 @@ CHAINS = {
         "--detector ILD",
     ),
     "after DDSim": ([SHARED / "ild/tau_2ev_sim.edm4hep.root"], ""),
+    "particle flow": ([ILD], "--GravNetPF.t_d 0.4 --GravNetPF.Output Flow"),
     "DIS": ([DIS], ""),
     "DIS, beams given": ([DIS], f"{BEAMS} --DISKinematics.CrossingAngle -0.001 -n 50"),
 }
@@ -68,6 +69,18 @@ def test_the_same_ntuple(reco, output, tmp_path):
     reco(options="dump_jets.py", to=tmp_path / "standalone.root")
     k4run(REPOSITORY / "options/dump_jets.py", output)
     assert_contains(raw(output, "jets"), raw(tmp_path / "standalone.root", "jets"))
+
+
+def test_the_same_flow_ntuple_and_truth_links(reco, output, tmp_path):
+    reco(options="dump_pflow.py", inputs=[ILD], to=tmp_path / "standalone.root")
+    k4run(REPOSITORY / "options/dump_pflow.py", output, inputs=[ILD])
+    assert_contains(raw(output, "pflow"), raw(tmp_path / "standalone.root", "pflow"))
+    (options := tmp_path / "links.py").write_text(
+        "from k4dnnreco import *\nJob().schedule([GravNetPF(), ParticleTruthLinker()])"
+    )
+    reco(options=options, inputs=[ILD], to=tmp_path / "standalone.root")
+    k4run(options, output, inputs=[ILD])
+    assert_same_collections(output, tmp_path / "standalone.root")
 
 
 def test_help_and_mistakes(output):

@@ -104,7 +104,7 @@ def test_tracks_agree_within_their_errors(pair):
 
 def test_reco_digitises_says_so_and_does_not_depend_on_batches(reco, shared, output, pair):
     printed = reco("--batch-size", 1, inputs=[shared / SIM]).out
-    assert "smeared from truth" in printed and "Left out  Particle flow" in printed
+    assert "smeared from truth" in printed and "Step      GravNetPF" in printed
     assert_contains(raw(output), raw(shared / SIM))
     for path in (("MUON",), ("HcalBarrelCollectionRec",), ("MarlinTrkTracks", "trackStates")):
         assert read(output).arrays(*path).to_list() == pair[0].arrays(*path).to_list()

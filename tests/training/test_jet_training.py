@@ -41,7 +41,7 @@ def test_a_label_can_be_given(reco, output):
 
 
 def test_only_ntuples_are_trained_on():
-    with pytest.raises(RecoError, match="not a jet ntuple"):
+    with pytest.raises(RecoError, match="no ntuple of dump_jets"):
         Jets.load([str(DEMO)])
 
 
@@ -53,16 +53,16 @@ def test_a_resumed_run_ends_as_an_unbroken_one(ntuple, tmp_path, monkeypatch):
     broken, train = Trainer(jets, settings, tmp_path / "broken"), Trainer._train
 
     def until_killed(self, groups):
-        if self.step == self.steps_per_epoch + 2:
+        if self.descent.step == self.steps_per_epoch + 2:
             raise KeyboardInterrupt
         return train(self, groups)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "_train", until_killed)
-        patch.setattr("k4dnnreco.training.jets.trainer.CHECKPOINT_SECONDS", -1)
+        patch.setattr("k4dnnreco.training.descent.CHECKPOINT_SECONDS", -1)
         broken.run()
     resumed = Trainer(jets, settings, tmp_path / "broken")
-    assert resumed.step == broken.step
+    assert resumed.descent.step == broken.descent.step
     resumed.run()
     for ours, expected in zip(
         resumed.network.parameters(), whole.network.parameters(), strict=True

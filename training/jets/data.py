@@ -1,20 +1,18 @@
 # SPDX-License-Identifier: Apache-2.0
 """Dumped ntuples in memory."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from k4dnnreco.edm.ragged import Array, lengths, offsets_of
 from k4dnnreco.errors import RecoError
-from k4dnnreco.io.rootfile import RootFile
 from k4dnnreco.jets import ntuple
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
+from k4dnnreco.training.ntuples import open_ntuple
 
 
 @dataclass
@@ -31,9 +29,11 @@ class Jets:
 
     @classmethod
     def load(cls, locations: Sequence[str]) -> "Jets":
-        files = [RootFile(location) for location in locations]
-        sources = [_describe(file) for file in files]
-        trees = [file.table(ntuple.TREE) for file in files]
+        opened = (
+            open_ntuple(location, ntuple.TREE, ntuple.FORMAT_VERSION, "dump_jets.py")
+            for location in locations
+        )
+        trees, _, sources = map(list, zip(*opened, strict=True))
         if not any(tree.n_entries for tree in trees):
             raise RecoError("the ntuples hold no jets")
 
@@ -64,17 +64,3 @@ class Jets:
         return [
             group[start : start + size] for group in same for start in range(0, len(group), size)
         ]
-
-
-def _describe(file: RootFile) -> dict[str, Any]:
-    if ntuple.HEADER not in file.classes or ntuple.TREE not in file.table_names:
-        raise RecoError(f"{file.location} is not a jet ntuple: make one with dump_jets.py")
-    with file.guard():
-        header = json.loads(file.directory[ntuple.HEADER])
-    if header["format_version"] != ntuple.FORMAT_VERSION:
-        raise RecoError(
-            f"{file.location} has ntuple version {header['format_version']}; "
-            f"this k4dnnreco reads {ntuple.FORMAT_VERSION}"
-        )
-    jets = file.table(ntuple.TREE).n_entries
-    return {"name": Path(file.location).name, "jets": jets, "detector": header["detector"]}

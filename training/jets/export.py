@@ -1,20 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
 """From a torch network to a checked ONNX model with its card."""
 
-import json
-import logging
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
-from k4dnnreco.models import CARD_KEY, Model
+from k4dnnreco.models import Model
 from k4dnnreco.training.jets.network import ParticleTransformer
+from k4dnnreco.training.onnx_export import save, traced
 
 CHECKED_SHAPES = ((1, 1), (3, 2), (1, 7), (5, 33), (2, 150))  #: jets and particles
 TOLERANCE = 1e-4
@@ -29,32 +26,14 @@ def export(network: ParticleTransformer, card: dict[str, Any], rows: Array, path
         block: Array = rows[random.integers(len(rows), size=(jets, particles))]
         return block
 
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists optional packages
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # from torch's own internals
-        program = torch.onnx.export(
-            probabilities,
-            (torch.from_numpy(draw(3, 5)),),
-            input_names=["particles"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: "jets", 1: "length"},),
-            opset_version=18,
-            verbose=False,
-        )
-    assert program is not None
-    proto = program.model_proto
-    graph = proto.graph
-    for item in (
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
-        del item.metadata_props[:]  # stack traces, with the trainer's paths
-    onnx.helper.set_model_props(proto, {CARD_KEY: json.dumps(card, indent=1)})
-    onnx.save(proto, path, format="protobuf")
+    proto = traced(
+        probabilities,
+        (torch.from_numpy(draw(3, 5)),),
+        input_names=["particles"],
+        output_names=["probabilities"],
+        dynamic_shapes=({0: "jets", 1: "length"},),
+    )
+    save(proto, card, path)
 
     model = Model(str(path), card["task"])
     for shape in CHECKED_SHAPES:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.pflow.metrics import CENTRAL_COSINE, thrust_cosine
 from k4dnnreco.training.samples import pythia
 from k4dnnreco.training.samples.chunks import OUTPUT, PYTHIA_SEEDS, Chunk, Range, Sample, draw
 
@@ -77,19 +78,23 @@ class HitSample(Sample):
     steering: Path
     energy: Range
     boost: float  #: half of the crossing angle, in radians
+    central: bool = False  #: whether only events with a central thrust axis are simulated
 
     simulator = "ddsim"
     tree = "events"
 
     def settings(self) -> dict[str, Any]:
         steering = hashlib.sha256(self.steering.read_bytes()).hexdigest()
-        return {"steering_sha256": steering, "energy": list(self.energy), "boost": self.boost}
+        own = {"energy": list(self.energy), "boost": self.boost, "central": self.central}
+        return {"steering_sha256": steering} | own
 
     def prepare(self, chunk: Chunk, seed: int, scratch: Path) -> list[str]:
         rng = np.random.default_rng(seed)
         with (scratch / "events.hepevt").open("w") as file:
             for _ in range(chunk.events):
                 rows = PROCESSES[chunk.process](self.energy, rng)
+                while self.central and not thrust_cosine(rows[:, 1:4]) < CENTRAL_COSINE:
+                    rows = PROCESSES[chunk.process](self.energy, rng)
                 row = "1 %d 0 0 0 0" + " %.9g" * 9  # stable, with neither parents nor daughters
                 np.savetxt(file, rows, row, header=str(len(rows)), comments="")
         flags = {

@@ -22,6 +22,7 @@ def main(argv: list[str]) -> None:
     text = "GeV of the collision, or of each particle's momentum; or a range such as 30:200"
     add("--energy", type=energies, required=True, help=text)
     add("--boost", type=float, default=0.0, help="half the crossing angle, such as 0.007 [0]")
+    add("--central", action="store_true", help="only events that count for the resolution")
     flags = parser.parse_args(argv)
     if not abs(flags.boost) < 0.1:
         parser.error(f"--boost is in radians, such as 0.007, not {flags.boost}")
@@ -33,5 +34,6 @@ def main(argv: list[str]) -> None:
         flags.steering,
         flags.energy,
         flags.boost,
+        flags.central,
     )
     sample.run([flags.process], flags.events, flags.chunk_events, flags.workers)

@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The steps from an event to its clusters, which inference and training both run.
+
+A network is a set of named stages, between which the neighbours are searched.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from k4dnnreco.edm.ragged import Array
+from k4dnnreco.pflow import event as columns
+from k4dnnreco.pflow.condensation import condense, renumbered
+from k4dnnreco.pflow.event import Event
+from k4dnnreco.pflow.grouping import groups_of, links_of
+from k4dnnreco.pflow.neighbours import nearest
+from k4dnnreco.pflow.pairs import Contacts, candidates, contacts_of, pair_features
+from k4dnnreco.pflow.showers import CENTRE, OUTWARDS, Showers, describe_tracks
+
+Tensor = Any  #: a stage's output, of numpy or of torch
+
+#: Models name the version of the features and stages that they were trained on.
+INTERFACE = 1
+# How many showers with a track, heavy ones and light ones each looks at.
+NODE_QUOTAS, CLUSTER_QUOTAS, CHOICE_QUOTAS = (3, 5, 8), (5, 4, 3), (4, 3, 1)
+
+
+class Stages(Protocol):
+    def run(self, stage: str, **inputs: Tensor) -> list[Tensor]: ...
+    def array(self, output: Tensor) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a model's card holds for these steps."""
+
+    grouped: bool  #: or else every hit is a node, with the paper's inputs
+    risk: float  #: GeV that a link may be expected to misplace
+    blocks: int
+    k: int
+    t_beta: float
+    t_d: float
+    refinements: int
+    latest_time: float  #: ns
+    least_pt: float  #: GeV
+
+    def cuts(self, event: Event) -> tuple[Array, Array]:
+        """Which hits and tracks the model takes."""
+        pt = np.hypot(*event.tracks[:, columns.MOMENTUM : columns.MOMENTUM + 2].T)
+        return event.hits[:, columns.TIME] < self.latest_time, pt > self.least_pt
+
+
+class Nodes(NamedTuple):
+    """The tracks, and then the groups of hits."""
+
+    event: Event
+    showers: Showers
+    contacts: Contacts
+    track_features: Array
+    parents: Array  #: the track that each track may continue, or -1
+
+
+class Embedding(NamedTuple):
+    state: Tensor  #: its first column is the logit of beta
+    coordinates: Tensor
+    neighbours: Array
+    likeness: Tensor  #: the logit that each of these neighbours is of the same particle
+
+
+class Clusters(NamedTuple):
+    """The first ones are those of the tracks."""
+
+    of_node: Array
+    showers: Showers
+    verdicts: Tensor  #: see VERDICTS
+    choices: Array | None  #: the clusters that each node may move to, or -1
+    preferences: Tensor  #: their logits
+
+
+#: The head's columns for a cluster: the energy that no track measures, the logit that its track
+#: repeats another's energy, and the logits of the charged and of the neutral kinds.
+NEUTRAL_ENERGY, REPEATS, CHARGED_KINDS, NEUTRAL_KINDS = VERDICTS = 0, 1, slice(2, 5), slice(5, 7)
+
+
+@dataclass
+class Flow:
+    stages: Stages
+    settings: Settings
+
+    def clusters(self, event: Event) -> tuple[Nodes, Clusters]:
+        """For an event with a hit or a track."""
+        nodes = self.nodes(event)
+        return nodes, self.refined(nodes, self.embed(nodes))[-1]
+
+    def nodes(self, event: Event) -> Nodes:
+        hits, tracks = event
+        links, chances = np.empty((0, 2), np.int64), np.empty(0, np.float32)
+        if self.settings.grouped and len(hits) > 1:
+            links, features = links_of(hits, tracks)
+            chances = self.stages.array(self.stages.run("link", features=features)[0])
+        group = groups_of(hits, links, chances, np.argsort(-chances), self.settings.risk)
+        track_features, parents = describe_tracks(tracks)
+        count = len(tracks) + group.max(initial=-1) + 1
+        showers = Showers.of(event, group + len(tracks), count, track_features)
+        return Nodes(
+            event, showers, contacts_of(len(hits), links, chances), track_features, parents
+        )
+
+    def embed(self, nodes: Nodes) -> Embedding:
+        showers, tracks, run = nodes.showers, nodes.event.tracks, self.stages.run
+        everyone = np.arange(len(showers.shapes))
+        if self.settings.grouped:
+            near = candidates(tracks, showers, showers, NODE_QUOTAS)
+            state, space, likeness = run(
+                "embed",
+                features=showers.features,
+                pairs=pair_features(tracks, nodes.contacts, showers, showers, near, everyone),
+                neighbours=near,
+                directions=np.ascontiguousarray(showers.shapes[:, OUTWARDS : OUTWARDS + 3]),
+                is_track=everyone < len(tracks),
+            )
+        else:
+            near, likeness = everyone[:, None], None
+            state, space = run("embed", features=paper_features(nodes))
+        for block in range(self.settings.blocks):
+            points = self.stages.array(space)
+            found = nearest(points, points, min(self.settings.k, len(points)))
+            state, space = run(f"block{block}", state=state, space=space, neighbours=found)
+        return Embedding(state, space, near, likeness)
+
+    def refined(self, nodes: Nodes, embedding: Embedding) -> list[Clusters]:
+        """The condensed clusters, and those after each time that the nodes have chosen again."""
+        settings, array, n_tracks = self.settings, self.stages.array, len(nodes.event.tracks)
+        beta = 0.5 + 0.5 * np.tanh(array(embedding.state)[:, 0] / 2)
+        points = array(embedding.coordinates)
+        labels = condense(beta, points, n_tracks, settings.t_beta, settings.t_d)
+        rounds = []
+        for left in range(settings.refinements, -1, -1):
+            rounds.append(clusters := self._judge(nodes, embedding, renumbered(labels), left > 0))
+            if clusters.choices is not None:
+                best = array(clusters.preferences).argmax(axis=1)
+                labels = clusters.choices[np.arange(len(best)), best]
+                labels[:n_tracks] = np.arange(n_tracks)
+        return rounds
+
+    def _judge(self, nodes: Nodes, embedding: Embedding, of_node: Array, choose: bool) -> Clusters:
+        tracks, everyone = nodes.event.tracks, np.arange(of_node.max() + 1)
+        of_hit = of_node[nodes.showers.of_hit]
+        showers = Showers.of(nodes.event, of_hit, len(everyone), nodes.track_features)
+        near = candidates(tracks, showers, showers, CLUSTER_QUOTAS)
+        weights = np.zeros((len(of_node), 2), np.float32)
+        weights[:, 0] = nodes.showers.deposits / np.maximum(showers.deposits[of_node], 1e-9)
+        weights[: len(tracks), 1] = 1
+        state = {"state": embedding.state, "space": embedding.coordinates, "cluster": of_node}
+        verdicts, summaries = self.stages.run(
+            "judge",
+            **state,
+            weights=weights,
+            features=showers.features,
+            pairs=pair_features(tracks, nodes.contacts, showers, showers, near, everyone),
+            neighbours=near,
+            deposits=np.ascontiguousarray(showers.deposits),
+        )
+        if not choose:
+            return Clusters(of_node, showers, verdicts, None, None)
+        others = candidates(tracks, nodes.showers, showers, CHOICE_QUOTAS)
+        choices = np.column_stack([of_node, np.where(others == of_node[:, None], -1, others)])
+        pairs = pair_features(tracks, nodes.contacts, nodes.showers, showers, choices, of_node)
+        (preferences,) = self.stages.run(
+            "choose", **state, summaries=summaries, pairs=pairs, neighbours=choices
+        )
+        return Clusters(of_node, showers, verdicts, choices, preferences)
+
+
+def paper_features(nodes: Nodes) -> Array:
+    """tanh(E - 0.01), position / 2 m, the angles, a track's flag and its momentum."""
+    shapes, tracks = nodes.showers.shapes, nodes.event.tracks
+    x, y, z = position = shapes[:, CENTRE : CENTRE + 3].T / 2000
+    of_track = np.zeros((4, len(shapes)))
+    of_track[0, : len(tracks)] = 1
+    of_track[1:, : len(tracks)] = np.arcsinh(tracks[:, columns.MOMENTUM : columns.MOMENTUM + 3].T)
+    angles = (np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
+    energy = np.tanh(nodes.showers.deposits - 0.01)
+    return np.column_stack([energy, *position, *angles, *of_track]).astype(np.float32)

@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The GravNetPF algorithm."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from k4dnnreco import properties
+from k4dnnreco.algorithm import Context
+from k4dnnreco.edm import PARTICLE, PARTICLE_ID, Batch, Collection, Objects, create
+from k4dnnreco.edm.edm4hep import CLUSTER
+from k4dnnreco.edm.particles import KIND_NAMES
+from k4dnnreco.edm.ragged import Array, offsets_of
+from k4dnnreco.errors import RecoError
+from k4dnnreco.pflow.assembly import MASSES, Particles
+from k4dnnreco.pflow.event import BCAL, DETECTOR, ECAL, ENERGY, Event
+from k4dnnreco.pflow.flow import Flow
+from k4dnnreco.pflow.inputs import FlowAlgorithm, Inputs
+from k4dnnreco.pflow.model import TASK, FlowModel
+from k4dnnreco.pflow.showers import AXIS, CENTRE, DEPOSIT, SHAPE_COLUMNS
+from k4dnnreco.properties import Property
+
+PARAMETERS = tuple(name.replace(" ", "_") for name in KIND_NAMES)
+CODES = np.array([211, -11, -13, 2112, 22])  #: of each kind, if it is not negative
+
+
+class _Found(NamedTuple):
+    """Of one event, or of a batch. Only clusters with hits count."""
+
+    p4: Array
+    charge: Array
+    chances: Array
+    shapes: Array
+    hit_clusters: Array
+    cluster_particles: Array  #: or -1
+    track_particles: Array
+
+
+class GravNetPF(FlowAlgorithm):
+    """Particle flow with GravNet: clusters, particles and their kinds from hits and tracks."""
+
+    Output = properties.Output(PARTICLE, "the particles", default="GravNetPFOs", role="particles")
+    Clusters = properties.Output(CLUSTER, "of hits", default="GravNetClusters")
+    PID = properties.Output(
+        PARTICLE_ID, "each kind's probability", default="GravNetPID", parameters=PARAMETERS
+    )
+    Model = Property("", "a shipped model or an ONNX file; by default the detector's")
+    t_beta = Property(
+        0.0, "a node above this beta is a seed; 0 for the model's", minimum=0, maximum=1
+    )
+    t_d = Property(0.0, "a node within this distance joins a seed; 0 for the model's", minimum=0)
+    Refinements = Property(
+        -1,
+        "how often the nodes choose their cluster again; -1 for the model's",
+        minimum=-1,
+        maximum=10,
+    )
+
+    def initialize(self, context: Context) -> None:
+        name = self.Model or context.default_model(TASK, self.name, "docs/training-pflow.md")
+        super().initialize(context)
+        self._model = model = FlowModel(name)
+        self._is_named = bool(context.geometry)
+        self.notes += model.misfit(context.geometry or self.simulation.models[0])
+        usual = model.settings
+        refinements = self.Refinements if self.Refinements >= 0 else usual.refinements
+        if refinements and not usual.refinements:
+            raise RecoError(f"{model.name} has no stage for {self.name}.Refinements")
+        t_beta, t_d = self.t_beta or usual.t_beta, self.t_d or usual.t_d
+        self._flow = Flow(model, replace(usual, t_beta=t_beta, t_d=t_d, refinements=refinements))
+        self.provenance = model.provenance
+        self.metadata[self.Clusters]["SubdetectorNames"] = [
+            "ecal",
+            "hcal",
+            "yoke",
+            "lcal",
+            "lhcal",
+            "bcal",
+        ]
+
+    def execute(self, batch: Batch) -> Mapping[str, Collection]:
+        inputs = self.read(batch)
+        inputs = inputs.where(*self._flow.settings.cuts(inputs.rows))
+        events = list(map(self._reconstruct, inputs.events()))
+        by_cluster = offsets_of(np.array([len(each.shapes) for each in events], np.int64))
+        by_particle = offsets_of(np.array([len(each.p4) for each in events], np.int64))
+        shifted = [
+            each._replace(
+                hit_clusters=each.hit_clusters + cluster,
+                cluster_particles=each.cluster_particles + particle * (each.cluster_particles >= 0),
+                track_particles=each.track_particles + particle,
+            )
+            for each, cluster, particle in zip(events, by_cluster, by_particle, strict=False)
+        ]
+        found = _Found(*map(np.concatenate, zip(_nothing(), *shifted, strict=True)))
+
+        clusters = _clusters(found, inputs, by_cluster)
+        many = {
+            "clusters": _listed(
+                batch.listed(self.Clusters, clusters), found.cluster_particles, len(found.p4)
+            ),
+            "tracks": _listed(inputs.tracks, found.track_particles, len(found.p4)),
+        }
+        kind, best = found.chances.argmax(axis=1), found.chances.max(axis=1)
+        code = CODES[kind] * np.where(found.charge < 0, -1, 1)
+        members = dict(
+            zip(("momentum.x", "momentum.y", "momentum.z", "energy"), found.p4.T, strict=True)
+        )
+        members |= {
+            "PDG": code,
+            "charge": found.charge,
+            "mass": MASSES[kind],
+            "goodnessOfPID": best,
+        }
+        particles = create(PARTICLE, by_particle, members, many=many)
+        kinds = create(
+            PARTICLE_ID,
+            by_particle,
+            {"PDG": code, "likelihood": best},
+            one={"particle": batch.listed(self.Output, particles)},
+            vectors={"parameters": found.chances},
+        )
+        return {self.Output: particles, self.Clusters: clusters, self.PID: kinds}
+
+    def _reconstruct(self, event: Event) -> _Found:
+        if not len(event.hits) + len(event.tracks):
+            return _nothing()
+        if not self._is_named:
+            self._model.check_positions(event.hits)
+        if event.hits[:, ENERGY].sum() > (most := self._model.card["event_energy"]):
+            self.counts[f"events above the model's {most:g} GeV"] += 1
+        nodes, clusters = self._flow.clusters(event)
+        showers = clusters.showers
+        particles = Particles.of(event.tracks, nodes.parents, showers.shapes, clusters.verdicts)
+        filled = showers.offsets[1:] > showers.offsets[:-1]
+        return _Found(
+            *particles[:3],
+            showers.shapes[filled],
+            offsets_of(filled)[showers.of_hit],
+            particles.of_cluster[filled],
+            particles.of_cluster[: len(event.tracks)],
+        )
+
+
+def _nothing() -> _Found:
+    none, shapes = np.zeros(0, np.int64), np.zeros((0, SHAPE_COLUMNS))
+    return _Found(
+        np.zeros((0, 4)), np.zeros(0), np.zeros((0, len(KIND_NAMES))), shapes, none, none, none
+    )
+
+
+def _listed(objects: Objects, owner: Array, n_owners: int) -> Objects:
+    """In a list for each owner. Those of -1 are in none."""
+    counts = np.bincount(owner + 1, minlength=n_owners + 1)
+    return objects.take(np.argsort(owner, kind="stable")[counts[0] :], offsets_of(counts[1:]))
+
+
+def _clusters(found: _Found, inputs: Inputs, offsets: Array) -> Collection:
+    shapes, hits = found.shapes, inputs.rows.hits
+    x, y, z = shapes[:, AXIS : AXIS + 3].T
+    members = {f"position.{axis}": shapes[:, CENTRE + i] for i, axis in enumerate("xyz")}
+    members |= {"energy": shapes[:, DEPOSIT], "iPhi": np.arctan2(y, x)}
+    members["iTheta"] = np.arctan2(np.hypot(x, y), z)
+    places = found.hit_clusters * BCAL + hits[:, DETECTOR].astype(np.int64) - ECAL
+    parts = np.bincount(places, hits[:, ENERGY], BCAL * len(shapes)).reshape(-1, BCAL)
+    many = {"hits": _listed(inputs.hits, found.hit_clusters, len(shapes))}
+    return create(CLUSTER, offsets, members, many=many, vectors={"subdetectorEnergies": parts})

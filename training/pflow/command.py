@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: Apache-2.0
+"""k4dnnreco train-pflow NTUPLE... --output MODEL.onnx"""
+
+import argparse
+import math
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from k4dnnreco.errors import RecoError
+from k4dnnreco.hosts.flags import Parser, positive
+from k4dnnreco.io.locations import expand
+from k4dnnreco.io.staging import Staging
+from k4dnnreco.pflow.event import DEPTH, DETECTOR, ENERGY
+from k4dnnreco.pflow.flow import INTERFACE
+from k4dnnreco.pflow.model import CHECKED, TASK
+from k4dnnreco.training.descent import device
+from k4dnnreco.training.model_file import card_head, model_path
+from k4dnnreco.training.pflow.data import Sample
+from k4dnnreco.training.pflow.export import export
+from k4dnnreco.training.pflow.recipes import RECIPES
+from k4dnnreco.training.pflow.trainer import EVENTS_PER_STEP, Options, Trainer
+
+MARGIN = 15  #: mm around the depths at which the sample has hits
+
+
+def main(argv: list[str]) -> None:
+    parser = Parser(
+        prog="k4dnnreco train-pflow",
+        description="Train particle flow, on a GPU if there is one. Run it again to resume.",
+        add_help=True,
+    )
+    add = parser.add_argument
+    add("ntuples", nargs="+", help="files or globs from dump_pflow.py")
+    add(
+        "--output",
+        type=model_path,
+        required=True,
+        help="the model; its checkpoint is kept beside it",
+    )
+    add(
+        "--coordinates",
+        type=coordinates,
+        default=Options.coordinates,
+        help="of clusters [%(default)s]",
+    )
+    add_training_flags(parser)
+    flags = parser.parse_args(argv)
+    train(expand(flags.ntuples), flags, flags.coordinates, flags.output)
+
+
+def coordinates(text: str) -> int:
+    if not 3 <= int(text) <= 16:
+        raise argparse.ArgumentTypeError(f"must be from 3 to 16, unlike {text}")
+    return int(text)
+
+
+def add_training_flags(parser: Parser) -> None:
+    add, usual = parser.add_argument, Options()
+    add("--configuration", choices=RECIPES, default=usual.configuration, help="[%(default)s]")
+    text = f"of {EVENTS_PER_STEP} events [%(default)s]"
+    add("--steps", type=positive, default=usual.steps, help=text)
+    add("--learning-rate", type=float, default=usual.learning_rate, help="[%(default)s]")
+    add("--seed", type=int, default=usual.seed, help="[%(default)s]")
+    add("--threads", type=positive, default=1, help="[%(default)s]")
+    add("--samples", default="", help="a description of the samples, for the model's card")
+
+
+def train(ntuples: list[str], flags: argparse.Namespace, n_coordinates: int, output: str) -> None:
+    if flags.seed < 0 or not flags.learning_rate > 0:
+        raise RecoError("--seed cannot be negative, and --learning-rate must be positive")
+    torch.set_num_threads(flags.threads)
+    torch.set_flush_denormal(True)
+    given: dict[str, Any] = vars(flags) | {"coordinates": n_coordinates}
+    options = Options(**{field.name: given[field.name] for field in fields(Options)})
+    with Staging(output, ntuples) as staging:
+        sample = Sample.load(ntuples, RECIPES[options.configuration].settings)
+        trainer = Trainer(sample, options, Path(f"{staging.output}.checkpoint"))
+        print(f"training on {len(sample.training)} events, on the {device().type}", flush=True)
+        trainer.run()
+        card = _card(trainer, flags.samples)
+        export(trainer.network, card, [each.event for each in sample.events[:4]], staging.file)
+        staging.commit()
+    print(f"Wrote {output}")
+
+
+def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
+    sample = trainer.sample
+    hits = [each.event.hits for each in sample.events]
+    depth, detector = np.concatenate([each[:, [DEPTH, DETECTOR]] for each in hits]).T
+    found = {name: depth[detector == digit] for name, digit in CHECKED.items() if digit in detector}
+    return card_head(TASK) | {
+        "interface": INTERFACE,
+        "settings": asdict(trainer.recipe.settings),
+        "detectors": sample.geometry["models"],
+        "depths": {
+            name: [math.floor(each.min()) - MARGIN, math.ceil(each.max()) + MARGIN]
+            for name, each in found.items()
+        },
+        "event_energy": 100 * math.ceil(max(each[:, ENERGY].sum() for each in hits) / 90),
+        "samples": samples,
+        "ntuples": sample.sources,
+        "training": asdict(trainer.options) | {"events": len(sample.training)},
+        "validation": trainer.validate(),
+    }

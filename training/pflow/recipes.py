@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The configurations that can be trained by name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from k4dnnreco.edm.ragged import Array
+from k4dnnreco.pflow.flow import Settings
+from k4dnnreco.training.pflow import head, network, paper
+
+
+@dataclass(frozen=True)
+class Recipe:
+    stages: Callable[[int, int], tuple[dict[str, nn.Module], int]]
+    settings: Settings
+    q_min: float
+    weights: Mapping[str, float]  #: of the losses
+
+
+_HEAD = {"energy": 2.0, "kind": 0.3, "repeats": 0.5}
+RECIPES = {
+    "default": Recipe(
+        network.stages,
+        Settings(True, 0.0025, 2, 12, 0.9, 0.5, 2, 1e30, 0.0),
+        0.5,
+        _HEAD | {"attraction": 0.3, "repulsion": 0.3, "beta": 0.1, "likeness": 0.2, "choice": 3.0},
+    ),
+    "paper": Recipe(
+        paper.stages,
+        Settings(False, 0.0, 4, 40, 0.9, 0.5, 0, 14.0, 0.3),
+        1.0,
+        _HEAD | {"attraction": 1.0, "repulsion": 1.0, "beta": 1.0},
+    ),
+}
+
+
+class Network(nn.ModuleDict):
+    """All stages in torch."""
+
+    def __init__(self, recipe: Recipe, coordinates: int) -> None:
+        stages, width = recipe.stages(recipe.settings.blocks, coordinates)
+        stages["judge"] = head.Judge(width)
+        if recipe.settings.refinements:
+            stages["choose"] = head.Choose(width)
+        super().__init__(stages)
+
+    def run(self, stage: str, **inputs: Array | Tensor) -> list[Tensor]:
+        device = next(self.parameters()).device
+        return list(
+            self[stage](**{k: torch.as_tensor(v, device=device) for k, v in inputs.items()})
+        )
+
+    def array(self, output: Tensor) -> Array:
+        values: Array = output.detach().float().cpu().numpy()
+        return values

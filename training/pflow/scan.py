@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: Apache-2.0
+"""k4dnnreco scan-pflow NTUPLE... [--model MODEL...] [--coordinates N... --train-on NTUPLE...]"""
+
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from k4dnnreco.hosts.flags import Parser
+from k4dnnreco.io.locations import expand
+from k4dnnreco.pflow.flow import Flow
+from k4dnnreco.pflow.metrics import SPECIES
+from k4dnnreco.pflow.model import FlowModel
+from k4dnnreco.training.pflow.command import add_training_flags, coordinates, train
+from k4dnnreco.training.pflow.data import Sample
+from k4dnnreco.training.pflow.measure import measure
+
+
+def main(argv: list[str]) -> None:
+    parser = Parser(
+        prog="k4dnnreco scan-pflow",
+        description="Measure models at each t_beta and t_d. It prints a Markdown table.",
+        add_help=True,
+    )
+    add = parser.add_argument
+    add("ntuples", nargs="+", help="from dump_pflow.py, of events that were not trained on")
+    add("--model", nargs="+", default=[], help="shipped models or files")
+    add("--t-beta", nargs="+", type=float, default=[0.5, 0.7, 0.9], help="[0.5 0.7 0.9]")
+    add("--t-d", nargs="+", type=float, default=[0.3, 0.5, 0.8], help="[0.3 0.5 0.8]")
+    add("--refinements", type=int, help="0 shows the condensation alone [the model's]")
+    add("--coordinates", nargs="+", type=coordinates, default=[], help="train a model with each")
+    add("--train-on", nargs="+", default=[], help="the ntuples for that")
+    add("--folder", type=Path, default=Path("scan"), help="for those models [%(default)s]")
+    add_training_flags(parser)
+    flags = parser.parse_args(argv)
+    if not (flags.model or flags.coordinates) or bool(flags.coordinates) != bool(flags.train_on):
+        parser.error("give --model, or --coordinates with --train-on")
+    if not all(0 < t <= 1 for t in flags.t_beta) or not all(t > 0 for t in flags.t_d):
+        parser.error("--t-beta must be above 0 and at most 1, and --t-d above 0")
+    ntuples, models = expand(flags.ntuples), list(map(FlowModel, flags.model))
+    for number in flags.coordinates:
+        path = str(flags.folder / f"coordinates_{number}.onnx")
+        train(expand(flags.train_on), flags, number, path)
+        models.append(FlowModel(path))
+
+    head = ["model", "coordinates", "t_beta", "t_d", *SPECIES, "resolution", "mean90"]
+    print("Efficiency / purity, and the summed over the true visible energy, in %\n")
+    print(_row(head), _row(["---"] * len(head)), sep="\n")
+    for model in models:
+        events, usual = Sample.load(ntuples, model.settings).events, model.settings
+        if flags.refinements is not None and usual.refinements:
+            usual = replace(usual, refinements=max(flags.refinements, 0))
+        for t_beta, t_d in product(flags.t_beta, flags.t_d):
+            result = measure(Flow(model, replace(usual, t_beta=t_beta, t_d=t_d)), events)
+            pairs = (f"{a.percent(1)} / {b.percent(1)}" for a, b in result.clustering.values())
+            point = (model.name, model.card["training"]["coordinates"], t_beta, t_d)
+            energy = (result.resolution.percent(), result.response.percent())
+            print(_row([*map(str, point), *pairs, *energy]), flush=True)
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
