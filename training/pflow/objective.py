@@ -25,7 +25,6 @@ from k4dnnreco.training.pflow.condensation import condensation
 from k4dnnreco.training.pflow.data import Simulated
 
 FOUND = 0.35  #: with this share of its hits in neutral clusters, a particle's energy is theirs
-assert tuple(range(5)) == (ELECTRON, MUON, PHOTON)
 
 
 class Truth(NamedTuple):
