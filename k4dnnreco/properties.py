@@ -36,7 +36,7 @@ class Property(Generic[T]):
         if type(default) not in (int, float, str):
             raise TypeError(f"a property is an int, a float or a str, not {default!r}")
         self.default: T = default
-        self.doc = f"{doc} ({', '.join(choices)})" if choices else doc
+        self.doc = f"{doc} ({', '.join(filter(None, choices))})" if choices else doc
         self.choices, self.minimum, self.maximum = choices, minimum, maximum
 
     def __set_name__(self, owner: type, name: str) -> None:

@@ -25,7 +25,7 @@ class K4dnnreco(CMakePackage, Key4hepPackage):
     depends_on("root +python")
 
     # The Python packages fastjet and deflate, of cmake/requirements.txt, are left to pip.
-    for name in ("aiohttp", "awkward@2.6:", "fsspec", "mmh3", "numba@0.60:", "numpy@1.26:"):
+    for name in ("aiohttp", "awkward@2.6:", "fsspec", "mmh3", "numba@0.60:", "numpy@1.26:", "onnx"):
         depends_on(f"py-{name}", type="run")
     for name in ("matplotlib@3.7:", "onnxruntime@1.18:", "requests", "tqdm", "uproot@5.7:"):
         depends_on(f"py-{name}", type="run")

@@ -109,3 +109,12 @@ def damaged_demo(folder):
     content[start : start + 50] = bytes(50)
     (path := folder / "input.root").write_bytes(content)
     return path
+
+
+def with_collection(events, name, collection, parameters=()):
+    (batch,) = events.batches
+    context = events.context.copy()
+    context.types[name] = collection.type
+    context.metadata[f"{name}__ParameterNames"] = list(parameters)
+    batches = [Batch(batch.n_events, {**batch.collections, name: collection})]
+    return replace(events, batches=batches, context=context)

@@ -24,6 +24,7 @@ from k4dnnreco.io.source import Source
 PARTICLES, TRACKS = "ReconstructedParticles", "EFlowTrack"
 TOWERS = ("EFlowPhoton", "EFlowNeutralHadron")
 ALL_TOWERS = "Tower"  #: before energy flow; k4SimDelphes does not store them
+LINKS = "RecoMCLink"  #: of the charged particles
 LEPTONS = {"Electron": ELECTRON_MASS, "Muon": MUON_MASS}
 
 # The helix parameters in EDM4hep's order, and the factor that turns each into EDM4hep's.
@@ -63,6 +64,8 @@ class DelphesSource(Source):
             "TrackerHits": (edm4hep.TRACKER_HIT, c.tracker_hits),
             "CalorimeterHits": (edm4hep.CALORIMETER_HIT, c.calorimeter_hits),
         }
+        if "Particle" in branches:
+            makers[LINKS] = (edm4hep.PARTICLE_LINK, c.links)
         for name, kind in branches.items():
             if name in TOWERS:
                 makers[name] = (edm4hep.CLUSTER, partial(c.clusters, name=name))
@@ -80,7 +83,8 @@ class DelphesSource(Source):
 
     @property
     def on_request(self) -> set[str]:
-        return {name for name, kind in self.events.types.items() if kind == "Jet"} | {ALL_TOWERS}
+        jets = {name for name, kind in self.events.types.items() if kind == "Jet"}
+        return jets | {ALL_TOWERS, LINKS}
 
     def collection(self, name: str, start: int, stop: int, batch: Batch) -> Collection:
         branches = self._read.setdefault(batch, {})
@@ -252,6 +256,15 @@ class _Converter:
 
         return np.flatnonzero(np.isin(keys(TRACKS), keys(name)))
 
+    def links(self) -> Collection:
+        truth, offsets = self.batch["Particle"], self.branch(TRACKS).offsets
+        stored = ak.flatten(self.tree.objects(TRACKS, "Particle", self.start, self.stop)["ref"])
+        wanted = _keys(owners(offsets), ak.to_numpy(stored) & 0xFFFFFF)
+        places = _found(wanted, _keys(truth.event, self.leaf("Particle", "fUniqueID") & 0xFFFFFF))
+        charged = self.batch[PARTICLES].take(self.places((TRACKS, *TOWERS))[1][TRACKS], offsets)
+        one = {"from": charged, "to": truth.take(places, offsets)}
+        return create(edm4hep.PARTICLE_LINK, offsets, {"weight": np.ones(len(places))}, one=one)
+
     def jets(self, name: str) -> Collection:
         """Jets point at their constituents by ROOT's unique ID, of which 24 bits count."""
         sources, particles = (TRACKS, *TOWERS), self.batch[PARTICLES]
@@ -261,10 +274,7 @@ class _Converter:
         lists = ak.flatten(self.tree.objects(name, "Constituents", self.start, self.stop)["refs"])
         counts = ak.to_numpy(ak.num(lists)).astype(np.int64)
         references = ak.to_numpy(ak.flatten(lists)).astype(np.int64) & 0xFFFFFF
-        wanted = _keys(owners(offsets).repeat(counts), references)
-        order = np.append(np.argsort(known), -1)
-        places = order[np.searchsorted(known, wanted, sorter=order[:-1])]
-        places[np.append(known, -1)[places] != wanted] = -1
+        places = _found(_keys(owners(offsets).repeat(counts), references), known)
 
         momentum, mass = self.momentum(name, "PT"), self.leaf(name, "Mass")
         energy = np.sqrt(sum(part**2 for part in momentum.values()) + mass**2)
@@ -308,6 +318,13 @@ class _Converter:
 def _keys(event: Array, values: Array) -> Array:
     keys: Array = (event.astype(np.int64) << 32) | values.astype(np.int64)
     return keys
+
+
+def _found(wanted: Array, known: Array) -> Array:
+    """The place of each among `known`, or -1."""
+    order = np.append(np.argsort(known), -1)
+    places = order[np.searchsorted(known, wanted, sorter=order[:-1])]
+    return np.where(np.append(known, -1)[places] == wanted, places, -1)
 
 
 def _single(columns: Mapping[str, Array]) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """From a jet collection to the features of its particles, for tagging and training alike."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,14 @@ import numpy as np
 from k4dnnreco import properties
 from k4dnnreco.algorithm import Algorithm, Context
 from k4dnnreco.detectors import Detector
-from k4dnnreco.edm import PARTICLE, REC_DQDX, VERTEX, Batch, Objects
+from k4dnnreco.edm import MC_PARTICLE, PARTICLE, REC_DQDX, VERTEX, Batch, Objects
 from k4dnnreco.edm.helix import Helices
 from k4dnnreco.edm.particles import Kinematics, constituents
 from k4dnnreco.edm.ragged import Array, lengths, sums
 from k4dnnreco.errors import RecoError
-from k4dnnreco.jets.features import NAMES, particle_features
+from k4dnnreco.jets.features import NAMES, SPECIES, particle_features
+from k4dnnreco.jets.identification import Species
+from k4dnnreco.jets.labels import collisions
 from k4dnnreco.jets.vertex import fit_vertices, stored_vertices
 
 MAX_CONSTITUENTS = 1_000  #: of a jet; time and memory grow with the square
@@ -38,15 +41,40 @@ class JetFeatureAlgorithm(Algorithm):
         VERTEX, "primary vertices; fitted where there is none", role="vertex", optional=True
     )
     DNdx = properties.Input(REC_DQDX, "the tracks' cluster counts", role="dndx", optional=True)
+    PID = properties.Property(
+        "",
+        "a ParticleID collection with the tracks' species; or none; or truth, for studies. "
+        "By default the input's",
+    )
+    VertexFrom = properties.Property(
+        "reconstruction", "truth is for studies", choices=("reconstruction", "truth")
+    )
+    Truth = properties.Input(MC_PARTICLE, "where asked for", role="truth", optional=True)
 
     detector: Detector
 
     def initialize(self, context: Context) -> None:
+        self.initialize_features(context, NAMES)
+
+    def initialize_features(self, context: Context, used: Sequence[str]) -> None:
         if context.detector is None:
             raise RecoError(f"{self.name} needs to know the detector: give it with --detector")
         self.detector = context.detector
+        self._species = Species(context, self.PID if SPECIES[0] in used else "none", self.name)
+        self.resolved |= {name: name for name in self._species.collections}
+        if "truth" in (self.PID, self.VertexFrom):
+            self.require_truth(context)
+            self.notes.append(f"{self.name} reads the truth, which is only for studies")
+        else:
+            self.resolved["Truth"] = ""
 
-    def features(self, batch: Batch) -> JetFeatures:
+    def require_truth(self, context: Context) -> None:
+        self.resolved["Truth"] = self.settings.get("Truth") or context.roles.get("truth", "")
+        if self.Truth not in context.types and context.complete:
+            raise RecoError(f"{self.name} needs the generator's record, and the input has none")
+
+    def members(self, batch: Batch) -> tuple[Objects, Objects, Kinematics]:
+        """The jets, and their finite particles."""
         jets = batch[self.Input]
         particles = constituents(jets)
         if particles.dangling:
@@ -59,9 +87,19 @@ class JetFeatureAlgorithm(Algorithm):
             self.counts["non-finite particles left out"] += int((~finite).sum())
             particles = particles.where(finite)
             kinematics = Kinematics.of(particles)
-        tracks, tracked = particles.first("tracks").compact()
+        self.counts["jets"] += len(jets)
+        self.counts["empty jets"] += len(jets) - int(np.count_nonzero(lengths(particles.offsets)))
+        return jets, particles, kinematics
+
+    def tracks_of(self, particles: Objects) -> Objects:
+        tracks = particles.first("tracks")
         if tracks.dangling:
             raise RecoError(f"the input lacks the tracks of the particles in {self.Input}")
+        return tracks
+
+    def features(self, batch: Batch) -> JetFeatures:
+        jets, particles, kinematics = self.members(batch)
+        tracks, tracked = self.tracks_of(particles).compact()
         track_of = np.full(len(particles), -1)
         track_of[tracked] = np.arange(len(tracks))
         helices = Helices.of(tracks)
@@ -77,11 +115,18 @@ class JetFeatureAlgorithm(Algorithm):
             helices.usable,
             self._dndx(batch, tracks),
         )
-        self._count(particles.offsets, values, len(tracks))
+        if self._species.collections:
+            chances = self._species.of(particles)
+            known = (track_of >= 0) & np.isfinite(chances).all(axis=1)
+            values[known, -len(SPECIES)], values[known, 1 - len(SPECIES) :] = 1, chances[known]
+            self.counts["tracks without a species"] += len(tracks) - int(np.count_nonzero(known))
+        self._count(values, len(tracks))
         energy = sums(kinematics.p4[:, 3], particles.offsets)
         return JetFeatures(jets, particles.offsets, values, energy)
 
     def _vertices(self, batch: Batch) -> Array:
+        if self.VertexFrom == "truth":
+            return collisions(batch[self.Truth])[:, :3]
         stored = stored_vertices(batch[self.Vertex]) if self.Vertex in batch else None
         if stored is not None and np.isfinite(stored).all():
             return stored
@@ -123,11 +168,9 @@ class JetFeatureAlgorithm(Algorithm):
             arrivals[:, 3] *= self.detector.units.time
         return arrivals
 
-    def _count(self, offsets: Array, values: Array, n_tracks: int) -> None:
+    def _count(self, values: Array, n_tracks: int) -> None:
         charged, good, with_dndx, with_time = (values[:, column] for column in _FLAGS)
         count, n_good = self.counts, np.count_nonzero(good)
-        count["jets"] += len(offsets) - 1
-        count["empty jets"] += len(offsets) - 1 - int(np.count_nonzero(lengths(offsets)))
         count["tracks with NaN or non-positive covariance"] += n_tracks - int(n_good)
         count["charged particles without a usable track"] += int(np.count_nonzero(charged > good))
         if self.DNdx:

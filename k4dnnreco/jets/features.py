@@ -54,11 +54,13 @@ TIME = (
     "delay",  # at the calorimeter, after a pion or, for a neutral hadron, after light
     "time_mass2",  # the squared mass from that time
 )
+#: A ParticleID collection's probabilities, or the truth for studies.
+SPECIES = ("has_species", "p_electron", "p_muon", "p_pion", "p_kaon", "p_proton")
 #: Only for the features of pairs: the energy, the momentum, the track's point nearest to the
 #: primary vertex, and the error of that point.
 GEOMETRY = ("energy", "momentum", "point_theta", "point_phi", "point_jet", "sigma_point")
 
-NAMES = KINEMATIC + TRACK + DNDX + TIME + GEOMETRY
+NAMES = KINEMATIC + TRACK + DNDX + TIME + GEOMETRY + SPECIES
 _TRACK, _DNDX, _TIME, _GEOMETRY = (NAMES.index(g[0]) for g in (TRACK, DNDX, TIME, GEOMETRY))
 _WIDTH = len(NAMES)
 
@@ -157,7 +159,7 @@ def particle_features(
     usable: Array,
     dndx: Array,
 ) -> Array:
-    """The columns NAMES, all finite.
+    """The columns NAMES, all finite, with those of SPECIES left at 0.
 
     `arrivals` is x, y, z and the time in ns at the calorimeter. It and `dndx`, per mm, are 0 where
     unknown. `track_of` is each particle's row in the three arrays after it, or -1.

@@ -2,6 +2,7 @@
 """How well a tagger separates flavours."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,16 @@ class Acceptance(NamedTuple):
         )
 
 
+def cut_for(signal: Array, efficiency: float | Array) -> Array:
+    """The score from which that share of the signal passes."""
+    cut: Array = np.quantile(signal, 1 - efficiency, method="lower")
+    return cut
+
+
+def of_flavours(classes: Array, flavours: Iterable[str]) -> Array:
+    return np.isin(classes, [list(CLASSES).index(flavour) for flavour in flavours])
+
+
 def acceptances(scores: Array, classes: Array) -> list[Acceptance]:
     """Background acceptances, with one cut on the signal's probability for all its backgrounds.
 
@@ -50,9 +61,9 @@ def acceptances(scores: Array, classes: Array) -> list[Acceptance]:
     for signal, efficiency, backgrounds in WORKING_POINTS:
         score, is_signal = scores[:, names.index(signal)], classes == names.index(signal)
         if is_signal.any():
-            passes = score >= np.quantile(score[is_signal], 1 - efficiency, method="lower")
+            passes = score >= cut_for(score[is_signal], efficiency)
             for flavours in backgrounds:
-                chosen = np.isin(classes, [names.index(flavour) for flavour in flavours])
+                chosen = of_flavours(classes, flavours)
                 if total := int(chosen.sum()):
                     passed = int(passes[chosen].sum())
                     results.append(Acceptance(signal, efficiency, "".join(flavours), passed, total))

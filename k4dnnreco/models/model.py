@@ -15,8 +15,20 @@ CARD_KEY, CARD_VERSION = "k4dnnreco", 1  #: the card is JSON under this key of t
 SHIPPED = Path(__file__).parent
 
 
+def open_session(content: bytes, path: Path) -> Any:
+    """On one CPU thread."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for every input shape
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no other base
+        raise RecoError(f"{path} is not a readable ONNX model: {error}") from error
+
+
 class Model:
-    """A network on one CPU thread, with the card that says how and where to use it."""
+    """A network with the card that says how and where to use it."""
 
     def __init__(self, name_or_path: str, task: str, required: tuple[str, ...] = ()) -> None:
         shipped = {path.stem: path for path in SHIPPED.glob("*.onnx")}
@@ -26,20 +38,18 @@ class Model:
                 f"{name_or_path!r} is neither a model that we ship nor a file. "
                 + suggest(name_or_path, shipped)
             )
-        content = path.read_bytes()
+        self.path, content = path, path.read_bytes()
         self.name, self.sha256 = path.stem, hashlib.sha256(content).hexdigest()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # it keeps a plan for every input shape
-        options.log_severity_level = 4
+        self._session = open_session(content, path)
         try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
             text = self._session.get_modelmeta().custom_metadata_map.get(CARD_KEY, "{}")
             self.card: dict[str, Any] = dict(json.loads(text))
-        except Exception as error:  # onnxruntime's errors share no other base
-            raise RecoError(f"{path} is not a readable ONNX model: {error}") from error
+        except (ValueError, TypeError) as error:
+            raise RecoError(f"the card of {path} is not readable: {error}") from error
         if not self.card:
-            raise RecoError(f"{path} has no k4dnnreco model card")
+            raise RecoError(
+                f"{path} has no k4dnnreco model card. A tagger from weaver needs its Preprocessing"
+            )
         if (version := self.card.get("format_version")) != CARD_VERSION:
             raise RecoError(
                 f"{path} has card version {version}; this k4dnnreco reads {CARD_VERSION}"

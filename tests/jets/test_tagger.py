@@ -9,19 +9,11 @@ from k4dnnreco import JetClustering, ParTTagger, RecoError, read
 from k4dnnreco.edm import PARTICLE, VERTEX, Batch, create
 from k4dnnreco.io.rootfile import Tree
 
-from helpers import DEMO, FLAVOURS, NATIVE, edited, raw, scores
+from helpers import DEMO, FLAVOURS, NATIVE, edited, raw, scores, with_collection
 
 
 def tag(events, **properties):
     return scores(events.apply(JetClustering(), ParTTagger(**properties)))
-
-
-def with_collection(events, name, collection):
-    (batch,) = events.batches
-    context = events.context.copy()
-    context.types[name] = collection.type
-    batches = [Batch(batch.n_events, {**batch.collections, name: collection})]
-    return replace(events, batches=batches, context=context)
 
 
 @pytest.fixture(scope="module")
@@ -174,3 +166,23 @@ def test_jets_of_subjets_are_tagged_by_their_particles(events, reference):
     coarse = JetClustering(Input="Subjets", Isolation="none")
     nested = scores(events.apply(fine, coarse, ParTTagger()))
     assert np.median(np.abs(nested - reference).max(axis=1)) < 1e-5
+
+
+def test_the_views_are_the_probabilities_among_fewer_classes(events):
+    tags = ak.flatten(events.apply(JetClustering(), ParTTagger()).arrays("JetTags"))
+    light = (tags.u + tags.d + tags.s) / 3
+    np.testing.assert_allclose(tags.uds3, light / (tags.b + tags.c + light), 1e-4)
+    np.testing.assert_allclose(tags.b3 + tags.c3 + tags.uds3, 1, 1e-5)
+    hadronic = tags.b + tags.c + tags.s + tags.u + tags.d + tags.g
+    np.testing.assert_allclose(tags.s6, tags.s / hadronic, 1e-4)
+
+
+def test_a_collection_for_each_class_as_k4mljettagger_writes_them(reco, output, reference):
+    reco("--ParTTagger.PerClass", "RefinedJetTag")
+    events = read(output)
+    for column, (flavour, code) in enumerate(zip(FLAVOURS, (5, 4, 3, 2, 1, 21, 15), strict=True)):
+        name = f"RefinedJetTag_{flavour.upper()}"
+        tags = ak.flatten(events.arrays(name))
+        assert set(tags.PDG) == {code} and np.array_equal(tags.likelihood, reference[:, column])
+        jets = events.arrays(name, "particle")[:, :, 0]
+        assert jets.to_list() == events.arrays("DurhamJets").to_list()

@@ -1,27 +1,31 @@
 # SPDX-License-Identifier: Apache-2.0
 """k4dnnreco train-jets NTUPLE... --output MODEL.onnx"""
 
+import argparse
 import math
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from k4dnnreco.hosts.flags import Parser, positive
+from k4dnnreco.errors import RecoError
+from k4dnnreco.hosts.flags import Parser, above_zero, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.jets.metrics import acceptances
-from k4dnnreco.jets.tagger import TASK
-from k4dnnreco.training.jets.data import Jets
-from k4dnnreco.training.jets.export import export
-from k4dnnreco.training.jets.network import Shape
+from k4dnnreco.jets.tagger import TASK, TaggerModel
+from k4dnnreco.ntuples.jets import Jets
+from k4dnnreco.training.jets.export import export, imported
+from k4dnnreco.training.jets.network import INPUTS, Shape
 from k4dnnreco.training.jets.trainer import Settings, Trainer
 from k4dnnreco.training.model_file import card_head, model_path
+
+FINE_TUNING_RATE = 3e-4
 
 
 def main(argv: list[str]) -> None:
@@ -30,7 +34,7 @@ def main(argv: list[str]) -> None:
         description="Train a jet tagger, on a GPU if there is one. Run it again to resume.",
         add_help=True,
     )
-    add, usual = parser.add_argument, Settings()
+    add, usual = parser.add_argument, Shape()
     add("ntuples", nargs="+", help="files or globs from dump_jets.py")
     add(
         "--output",
@@ -38,10 +42,30 @@ def main(argv: list[str]) -> None:
         required=True,
         help="the model; its checkpoint is kept beside it",
     )
+    add("--start-from", default="", help="a shipped model or a file, to fine-tune")
+    add("--inputs", choices=INPUTS, help=f"[{usual.inputs}]")
+    add("--blocks", type=positive, help=f"of attention [{usual.blocks}]")
+    add("--jets", type=positive, default=0, help="train on so many, drawn at random [all]")
+    add("--samples", default="", help="a description of the samples, for the model's card")
+    add_training_flags(parser)
+    flags = parser.parse_args(argv)
+    if flags.start_from and (flags.inputs or flags.blocks):
+        parser.error("--start-from brings its own --inputs and --blocks")
+    shape = Shape(blocks=flags.blocks or usual.blocks, inputs=flags.inputs or usual.inputs)
+    start = TaggerModel(flags.start_from) if flags.start_from else None
+    ntuples = expand(flags.ntuples)
+    with Staging(flags.output, [*ntuples, *([str(start.path)] if start else [])]) as staging:
+        settings = replace(settings_of(flags, start), shape=shape, jets=flags.jets)
+        card = train(Jets.load(ntuples), settings, staging, flags.samples, start)
+    print(*card["validation"], f"Wrote {flags.output}", sep="\n")
+
+
+def add_training_flags(parser: Parser) -> None:
+    add, usual = parser.add_argument, Settings()
     add("--epochs", type=positive, default=usual.epochs, help="[%(default)s]")
-    add("--learning-rate", type=float, default=usual.learning_rate, help="[%(default)s]")
+    text = f"[{usual.learning_rate}, or {FINE_TUNING_RATE} to fine-tune]"
+    add("--learning-rate", type=above_zero, help=text)
     add("--seed", type=int, default=usual.seed, help="[%(default)s]")
-    add("--blocks", type=positive, default=usual.shape.blocks, help="of attention [%(default)s]")
     add("--threads", type=positive, default=1, help="[%(default)s]")
     add(
         "--precision",
@@ -49,25 +73,38 @@ def main(argv: list[str]) -> None:
         default=usual.precision,
         help="bfloat16 is faster on hardware that has it [%(default)s]",
     )
-    add("--samples", default="", help="a description of the samples, for the model's card")
-    flags = parser.parse_args(argv)
-    if flags.seed < 0 or not flags.learning_rate > 0:
-        parser.error("--seed cannot be negative, and --learning-rate must be positive")
 
+
+def settings_of(flags: argparse.Namespace, start: TaggerModel | None = None) -> Settings:
+    if flags.seed < 0:
+        raise RecoError("--seed cannot be negative")
     torch.set_num_threads(flags.threads)
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32768")  # a set for each jet length
-    shape = Shape(blocks=flags.blocks)
-    settings = Settings(flags.epochs, flags.learning_rate, flags.seed, flags.precision, shape)
-    ntuples = expand(flags.ntuples)
-    with Staging(flags.output, ntuples) as staging:
-        jets = Jets.load(ntuples)
-        trainer = Trainer(jets, settings, Path(f"{staging.output}.checkpoint"))
-        print(f"training on {len(trainer.training)} jets, on the {trainer.device.type}", flush=True)
-        trainer.run()
-        card = _card(trainer, flags.samples)
-        export(trainer.network, card, jets.values, staging.file)
-        staging.commit()
-    print(*card["validation"], f"Wrote {flags.output}", sep="\n")
+    rate = flags.learning_rate or (FINE_TUNING_RATE if start else Settings.learning_rate)
+    return Settings(
+        flags.epochs, rate, flags.seed, flags.precision, start=start.sha256 if start else ""
+    )
+
+
+def train(
+    jets: Jets,
+    settings: Settings,
+    staging: Staging,
+    samples: str = "",
+    start: TaggerModel | None = None,
+) -> dict[str, Any]:
+    """Write the model, and return its card."""
+    shape, weights = imported(start) if start else (settings.shape, None)
+    checkpoint = Path(f"{staging.output}.checkpoint")
+    trainer = Trainer(jets, replace(settings, shape=shape), checkpoint, weights)
+    print(f"training on {len(trainer.training)} jets, on the {trainer.device.type}", flush=True)
+    trainer.run()
+    card = _card(trainer, samples)
+    if start:
+        card["started_from"] = start.provenance | {"samples": start.card.get("samples")}
+    export(trainer.network, card, jets.values, staging.file)
+    staging.commit()
+    return card
 
 
 def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
@@ -75,7 +112,9 @@ def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
     low, high = np.quantile(jets.energy, (0.001, 0.999))
     return card_head(TASK) | {
         "features": NAMES,
+        "unused": INPUTS[trainer.settings.shape.inputs],
         "classes": list(CLASSES),
+        "antiquark": True,
         "detectors": sorted({source["detector"] for source in jets.sources}),
         "jet_energy": [math.floor(low), math.ceil(high)],
         "samples": samples,

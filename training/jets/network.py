@@ -10,11 +10,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from k4dnnreco.jets.features import DNDX, KINEMATIC, NAMES, TIME, TRACK
+from k4dnnreco.jets.features import DNDX, KINEMATIC, NAMES, SPECIES, TIME, TRACK
 from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.training.jets.pairs import PairBias
 
-CHARGED = KINEMATIC + TRACK + DNDX + TIME
+#: What each set of inputs leaves out. The paper's reduced one has what ILD's tagger had.
+INPUTS = {
+    "full": (),
+    "measured": SPECIES,
+    "species": DNDX + TIME,
+    "reduced": DNDX + TIME + SPECIES,
+}
+CHARGED = KINEMATIC + TRACK + DNDX + TIME + SPECIES
 NEUTRAL = (*KINEMATIC[: KINEMATIC.index("is_charged")], "is_photon", *TIME)
 CLIP = 8.0  #: standard deviations
 
@@ -26,6 +33,7 @@ class Shape:
     blocks: int = 4
     hidden: int = 128
     pair_width: int = 16
+    inputs: str = "full"
 
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -109,12 +117,17 @@ class ClassBlock(nn.Module):
 class ParticleTransformer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.charged = Embedding(CHARGED, shape.hidden, shape.width)
-        self.neutral = Embedding(NEUTRAL, shape.width, shape.width)
+        charged, neutral = (
+            tuple(name for name in names if name not in INPUTS[shape.inputs])
+            for names in (CHARGED, NEUTRAL)
+        )
+        self.charged = Embedding(charged, shape.hidden, shape.width)
+        self.neutral = Embedding(neutral, shape.width, shape.width)
         self.pairs = PairBias(shape.pair_width, shape.heads)
         self.blocks = nn.ModuleList(ParticleBlock(shape) for _ in range(shape.blocks))
         self.token = ClassBlock(shape)
         self.head = nn.Sequential(nn.LayerNorm(shape.width), nn.Linear(shape.width, len(CLASSES)))
+        self.antiquark = nn.Sequential(nn.LayerNorm(shape.width), nn.Linear(shape.width, 1))
 
     def fit_scaling(self, rows: Tensor) -> None:
         charged = rows[:, NAMES.index("is_charged")] > 0
@@ -122,12 +135,22 @@ class ParticleTransformer(nn.Module):
         self.neutral.fit(rows[~charged])
 
     def forward(self, particles: Tensor) -> Tensor:
-        """From [jets, particles, NAMES] to the logits [jets, CLASSES]."""
+        """From [jets, particles, NAMES] to the logits of the CLASSES, and that of an antiquark."""
         rows = particles.flatten(0, 1)
         charged = rows[:, NAMES.index("is_charged"), None]
         hidden = self.charged(rows) * charged + self.neutral(rows) * (1 - charged)
         bias = self.pairs(particles)
         for block in self.blocks:
             hidden = block(hidden, bias)
-        logits: Tensor = self.head(self.token(hidden.unflatten(0, particles.shape[:2])))
-        return logits
+        token = self.token(hidden.unflatten(0, particles.shape[:2]))
+        return torch.cat([self.head(token), self.antiquark(token)], -1)
+
+
+class Probabilities(nn.Module):
+    def __init__(self, network: ParticleTransformer) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, particles: Tensor) -> Tensor:
+        logits = self.network(particles)
+        return torch.cat([logits[:, :-1].softmax(-1), logits[:, -1:].sigmoid()], -1)

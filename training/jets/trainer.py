@@ -7,17 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, softplus
 
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.jets.labels import CLASSES
+from k4dnnreco.ntuples.jets import Jets
 from k4dnnreco.training.descent import Descent, device
 from k4dnnreco.training.jets.augment import augment
-from k4dnnreco.training.jets.data import Jets
-from k4dnnreco.training.jets.network import ParticleTransformer, Shape
+from k4dnnreco.training.jets.network import ParticleTransformer, Probabilities, Shape
 
 HELD_OUT = 40  #: one event in this many is kept for validation
 GROUP_JETS, GROUPS_PER_STEP = 64, 6
+SIGN_WEIGHT = 0.3  #: of the loss for quark against antiquark
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,33 @@ class Settings:
     seed: int = 0
     precision: str = "float32"
     shape: Shape = field(default_factory=Shape)
+    jets: int = 0  #: how many to train on, or 0 for all
+    start: str = ""  #: the hash of the model that it starts from
 
 
 class Trainer:
-    def __init__(self, jets: Jets, settings: Settings, checkpoint: Path) -> None:
+    def __init__(
+        self,
+        jets: Jets,
+        settings: Settings,
+        checkpoint: Path,
+        weights: dict[str, torch.Tensor] | None = None,
+    ) -> None:
         self.jets, self.settings, self.device = jets, settings, device()
         held_out = jets.event % HELD_OUT == HELD_OUT - 1
         self.training, self.validation = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        if settings.jets:
+            shuffled = np.random.default_rng(settings.seed).permutation(self.training)
+            self.training = np.sort(shuffled[: settings.jets])
 
         torch.manual_seed(settings.seed)
         self.network = ParticleTransformer(settings.shape)
-        self.network.fit_scaling(torch.from_numpy(jets.values[:: 1 + len(jets.values) // 10**6]))
+        if weights:
+            self.network.load_state_dict(weights)
+        else:
+            self.network.fit_scaling(
+                torch.from_numpy(jets.values[:: 1 + len(jets.values) // 10**6])
+            )
         self.network.to(self.device)
         self.steps_per_epoch = len(self._steps(0))
         steps, identity = settings.epochs * self.steps_per_epoch, {"ntuples": jets.sources}
@@ -63,7 +80,7 @@ class Trainer:
         scores = np.empty((len(self.jets), len(CLASSES)), np.float32)
         for group in self.jets.groups(jets, GROUP_JETS):
             block = torch.from_numpy(self.jets.block(group)).to(self.device)
-            scores[group] = self.network(block).softmax(-1).cpu().numpy()
+            scores[group] = Probabilities(self.network)(block)[:, :-1].cpu().numpy()
         chosen: Array = scores[jets]
         return chosen
 
@@ -82,13 +99,17 @@ class Trainer:
         random = np.random.default_rng([self.settings.seed, self.descent.step, 1])
         n_jets, total = sum(map(len, groups)), torch.zeros((), device=self.device)
         for group in groups:
-            block = torch.from_numpy(augment(self.jets.block(group), random)).to(self.device)
-            truth = torch.from_numpy(self.jets.classes[group]).to(self.device)
+            mirrored, factor = augment(self.jets.block(group), random)
+            arrays = (mirrored, self.jets.classes[group], self.jets.sign[group] * factor)
+            block, truth, sign = (torch.from_numpy(each).to(self.device) for each in arrays)
             with torch.autocast(
                 self.device.type, torch.bfloat16, self.settings.precision == "bfloat16"
             ):
-                logits = self.network(block)
-            loss = cross_entropy(logits.float(), truth, reduction="sum") / n_jets
+                logits = self.network(block).float()
+            loss = cross_entropy(logits[:, :-1], truth, reduction="sum")
+            loss = (
+                loss + SIGN_WEIGHT * (softplus(sign * logits[:, -1]) * sign.abs()).sum()
+            ) / n_jets
             loss.backward()
             total += loss.detach()
         self.descent.descend()

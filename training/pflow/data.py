@@ -10,12 +10,12 @@ import numpy as np
 from k4dnnreco.edm.particles import ELECTRON, PION_MASS
 from k4dnnreco.edm.ragged import Array, offsets_of
 from k4dnnreco.errors import RecoError
+from k4dnnreco.ntuples.opening import open_ntuple
 from k4dnnreco.pflow import ntuple
 from k4dnnreco.pflow.event import ENERGY, HIT_COLUMNS, TRACK_COLUMNS, Event, P
 from k4dnnreco.pflow.flow import Settings
 from k4dnnreco.pflow.metrics import true_kinds, visible_energies
 from k4dnnreco.pflow.truth import Shares
-from k4dnnreco.training.ntuples import open_ntuple
 from k4dnnreco.training.pflow.targets import counted_energies
 
 HELD_OUT = 12  #: one event in this many is kept for validation

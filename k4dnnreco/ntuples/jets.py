@@ -12,7 +12,7 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.jets import ntuple
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
-from k4dnnreco.training.ntuples import open_ntuple
+from k4dnnreco.ntuples.opening import open_ntuple
 
 
 @dataclass
@@ -20,7 +20,10 @@ class Jets:
     offsets: Array  #: of the particles, by jet
     values: Array  #: [particles, features.NAMES]
     classes: Array  #: each jet's place in CLASSES
+    sign: Array  #: 1 for a quark, -1 for an antiquark, or 0
     energy: Array
+    momentum: Array
+    cos_theta: Array
     event: Array
     sources: list[dict[str, Any]]  #: the name, size and detector of each ntuple
 
@@ -49,7 +52,8 @@ class Jets:
                 values[row : row + len(columns[0])] = np.transpose(columns)
                 row += len(columns[0])
         classes = (per_jet("label")[:, None] == list(CLASSES.values())).argmax(axis=1)
-        return cls(offsets, values, classes, per_jet("energy"), per_jet("event"), sources)
+        own = ("sign", "energy", "momentum", "cos_theta", "event")
+        return cls(offsets, values, classes, *map(per_jet, own), sources)
 
     def block(self, jets: Array) -> Array:
         """[jets, particles, features], for jets of one length."""

@@ -10,6 +10,11 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.io.rootfile import RootFile
 
 
+def is_ntuple(location: str, tree: str) -> bool:
+    file = RootFile(location)
+    return HEADER in file.classes and tree in file.table_names
+
+
 def open_ntuple(
     location: str, tree: str, version: int, options: str
 ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
