@@ -26,7 +26,7 @@ COMMANDS = {
     "study-dis": ("training.dis.studies", "repeat one of the DIS paper's studies"),
 }
 #: The extra that brings each library.
-EXTRAS = dict.fromkeys(("torch", "onnx", "onnxscript"), "train") | dict.fromkeys(
+EXTRAS = dict.fromkeys(("torch", "onnxscript"), "train") | dict.fromkeys(
     ("keras", "tensorflow", "tf2onnx", "pythia8mc"), "train-dis"
 )
 

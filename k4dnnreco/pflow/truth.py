@@ -7,11 +7,9 @@ import numpy as np
 
 from k4dnnreco.detectors.simulation import Tracker
 from k4dnnreco.edm import Objects
+from k4dnnreco.edm.ancestry import oldest_marked
 from k4dnnreco.edm.edm4hep import BACKSCATTER
 from k4dnnreco.edm.ragged import Array, owners
-from k4dnnreco.errors import RecoError
-
-DEEPEST = 1000  #: generations of particles
 
 
 class Shares(NamedTuple):
@@ -46,19 +44,6 @@ def born_outside(truth: Objects, tracker: Tracker) -> Array:
     x, y, z = truth.xyz("vertex").T
     outside: Array = (np.hypot(x, y) > tracker.radius) | (np.abs(z) > tracker.half_length)
     return outside
-
-
-def oldest_marked(parent: Array, marked: Array) -> Array:
-    """For each particle, the oldest marked one among itself and its ancestors, or -1."""
-    oldest, current = np.full(len(parent), -1), np.arange(len(parent))
-    climbing = current.copy()
-    for _ in range(DEEPEST):
-        if not len(climbing):
-            return oldest
-        oldest[climbing[marked[current]]] = current[marked[current]]
-        current = parent[current]
-        climbing, current = climbing[current >= 0], current[current >= 0]
-    raise RecoError("the input is damaged: true particles descend from one another")
 
 
 def entering_particles(truth: Objects, tracker: Tracker) -> Array:

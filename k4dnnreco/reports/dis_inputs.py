@@ -14,7 +14,7 @@ from k4dnnreco.detectors import Detector, known_detectors, load_detector
 from k4dnnreco.dis.beams import NoBeamsError
 from k4dnnreco.dis.methods import METHODS
 from k4dnnreco.dis.network import TASK, DISModel
-from k4dnnreco.dis.ntuple import TREE, Labelled, LabellingAlgorithm, read_ntuples
+from k4dnnreco.dis.ntuple import Labelled, LabellingAlgorithm, read_ntuples
 from k4dnnreco.dis.results import (
     NETWORK,
     PARAMETERS,
@@ -28,7 +28,6 @@ from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
 from k4dnnreco.io.inputs import Span, batches
 from k4dnnreco.io.reader import open_source
-from k4dnnreco.io.rootfile import RootFile
 from k4dnnreco.io.source import Source
 from k4dnnreco.io.survey import Survey
 from k4dnnreco.properties import Input
@@ -41,13 +40,6 @@ class Evaluated(NamedTuple):
     results: dict[str, Results]  #: by method or model
     origin: str  #: of the results, as a sentence
     warnings: list[str]
-
-
-def is_ntuple(location: str) -> bool:
-    file = RootFile(location)
-    names = file.table_names
-    file.close()
-    return TREE in names
 
 
 def of_ntuples(

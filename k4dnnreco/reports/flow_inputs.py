@@ -8,21 +8,24 @@ import numpy as np
 
 from k4dnnreco.algorithm import Context
 from k4dnnreco.edm import PARTICLE, Batch, Objects, sums
+from k4dnnreco.edm.ancestry import oldest_marked
 from k4dnnreco.edm.helix import GEV_PER_TESLA_MM, OMEGA, TAN_LAMBDA, Helices
 from k4dnnreco.edm.particles import PION_MASS, Kinematics
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError, suggest
 from k4dnnreco.pflow import metrics
+from k4dnnreco.pflow.gravnet import GravNetPF
 from k4dnnreco.pflow.matching import Labelled, LabellingAlgorithm, match
-from k4dnnreco.pflow.truth import finite_energy, oldest_marked
+from k4dnnreco.pflow.truth import finite_energy
 
 Table = dict[str, Array]
 
 
 def flow_collections(context: Context, chosen: Sequence[str]) -> list[str]:
-    """By default, the detector's particles."""
+    """By default, ours and the detector's particles."""
     known = [name for name, type_ in context.types.items() if type_ == PARTICLE]
-    names = list(dict.fromkeys(chosen)) or [context.roles["particles"]]
+    usual = [GravNetPF.Output.default, context.roles["particles"]]
+    names = list(dict.fromkeys(chosen or [name for name in usual if name in known] or usual[:1]))
     for name in names:
         if name not in known:
             raise RecoError(f"the input has no particles {name!r}. {suggest(name, known)}")

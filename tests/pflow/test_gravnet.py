@@ -104,9 +104,11 @@ def test_a_charged_particle_has_its_tracks_momentum_and_a_fitting_code(made):
     particles = ak.flatten(made.arrays("GravNetPFOs"))
     states = ak.flatten(made.arrays("GravNetPFOs", "tracks", "trackStates"))
     assert ak.all((ak.num(states) > 0) == (particles.charge != 0))
-    omega, single = states[ak.num(states) == 1].omega[:, 0, 0], particles[ak.num(states) == 1]
-    pt = np.hypot(single.momentum.x, single.momentum.y)
-    np.testing.assert_allclose(single.charge * pt, 2.99792e-4 * 3.5 / omega, 1e-4)
+    state, single = states[ak.num(states) == 1][:, 0, 0], particles[ak.num(states) == 1]
+    p = np.sqrt(single.momentum.x**2 + single.momentum.y**2 + single.momentum.z**2)
+    expected = 2.99792e-4 * 3.5 / state.omega * np.hypot(1, state.tanLambda)
+    np.testing.assert_allclose(single.charge * p, expected, 1e-4)
+    assert np.median(np.abs(np.arctan2(single.momentum.y, single.momentum.x) - state.phi)) < 1e-6
     charges = {211: 1, -211: -1, 11: -1, -11: 1, 13: -1, -13: 1, 22: 0, 2112: 0}
     assert [charges[code] for code in particles.PDG] == particles.charge.to_list()
     pid = ak.flatten(made.arrays("GravNetPID"))
@@ -131,7 +133,8 @@ def test_a_mirrored_event_gives_the_same(events, made):
         events = edited(events, name, position__y=np.negative)
     members = dict.fromkeys(("phi", "omega", "D0", "referencePoint__y"), np.negative)
     events = edited(events, TRACKS, "trackStates", **members)
-    assert_alike(energies(events), made.arrays("GravNetPFOs").energy)
+    # Cells lie on a grid, so a mirror changes which of equally near hits are linked.
+    assert_alike(energies(events), made.arrays("GravNetPFOs").energy, 0.01)
 
 
 def test_no_hits_no_tracks_or_neither(events):

@@ -9,7 +9,7 @@ from k4dnnreco.cli.main import main
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.metrics import acceptances
 from k4dnnreco.jets.tagger import TaggerModel
-from k4dnnreco.training.jets.data import Jets
+from k4dnnreco.ntuples.jets import Jets
 
 from helpers import DEMO, REPOSITORY, scores
 
@@ -32,7 +32,9 @@ def test_the_ntuple_holds_what_the_tagger_sees(ntuple):
     jets = Jets.load([ntuple])
     assert jets.classes.tolist() == (jets.event // 6).tolist()  # six events of each decay
     direct = scores(read(DEMO).apply(JetClustering(Isolation="none"), ParTTagger()))
-    assert np.array_equal(TaggerModel("idea_jets").probabilities(jets.offsets, jets.values), direct)
+    assert np.array_equal(
+        TaggerModel("idea_jets").probabilities(jets.offsets, jets.values)[:, :7], direct
+    )
 
 
 def test_a_label_can_be_given(reco, output):
@@ -83,6 +85,14 @@ def test_from_ntuple_to_tags(cli, ntuple, tmp_path):
     assert str(REPOSITORY).encode() not in model.read_bytes()
     assert str(tmp_path) not in json.dumps(card)
     assert "b at 80%: c acceptance" in cli("evaluate-jets", ntuple, "--model", model).out
+
+    tuned = tmp_path / "tuned.onnx"
+    flags = ("--output", tuned, "--start-from", model, "--epochs", 1, "--learning-rate", 1e-7)
+    assert cli("train-jets", ntuple, *flags).code == 0
+    again = scores(read(DEMO).apply(JetClustering(Isolation="none"), ParTTagger(Model=tuned)))
+    np.testing.assert_allclose(again, tags, atol=1e-3)
+    assert TaggerModel(str(tuned)).card["started_from"]["model"] == "mine"
+    cli("train-jets", ntuple, "--output", model, "--start-from", model).assert_refused("input")
 
 
 def test_pair_features_find_a_common_vertex():
