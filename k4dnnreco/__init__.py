@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from k4dnnreco.events import read as read
     from k4dnnreco.jets.clustering import JetClustering as JetClustering
     from k4dnnreco.jets.ntuple import JetDump as JetDump
+    from k4dnnreco.jets.stand_in import StandInPID as StandInPID
     from k4dnnreco.jets.tagger import ParTTagger as ParTTagger
     from k4dnnreco.job import Job as Job
     from k4dnnreco.pflow.digitiser import CalorimeterDigitiser as CalorimeterDigitiser
@@ -42,6 +43,7 @@ _MODULES = {
     "ParticleTruthLinker": "pflow.matching",
     "Property": "properties",
     "RecoError": "errors",
+    "StandInPID": "jets.stand_in",
     "StandInTracks": "pflow.tracks",
     "read": "events",
 }

@@ -55,6 +55,21 @@ class Beams:
 
 
 @dataclass(frozen=True)
+class Identification:
+    """A gas tracker, for StandInPID. Lengths are in mm."""
+
+    inner_radius: float
+    radius: float
+    half_length: float
+    dedx_resolution: float  #: as a share, for a track that crosses all of it
+    time_resolution: float  #: ns
+
+    def __post_init__(self) -> None:
+        if not (min(vars(self).values()) > 0 and self.inner_radius < self.radius):
+            raise ValueError("the identification needs positive numbers, and the inner radius less")
+
+
+@dataclass(frozen=True)
 class Units:
     """Factors from stored values to ns and 1/mm."""
 
@@ -73,6 +88,7 @@ class Detector:
     beams: Beams = Beams()
     collections: Collections = Collections()
     units: Units = Units()
+    identification: Identification | None = None
     simulation: Simulation | None = None
     signature: Signature = Signature()
     #: The default model of each task, by name or path.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from k4dnnreco.detectors.description import Detector, known_detectors
-from k4dnnreco.edm import Batch
+from k4dnnreco.edm import Batch, Objects
 from k4dnnreco.edm.collection import VALUE
 from k4dnnreco.edm.helix import GEV_PER_TESLA_MM
 
@@ -44,11 +44,25 @@ def identify(collections: Iterable[str], name: str, samples: Iterable[Batch]) ->
         # Two cards may share their endcaps, so that only some tracks tell them apart.
         if best > 0.5 and len(chosen := [d for fit, d in fits if fit == best]) == 1:
             return chosen[0]
-    for detector in known_detectors().values():
-        signature = detector.signature
-        if signature.collections and present.issuperset(signature.collections) and not name:
-            return detector
-    return None
+    alike = [
+        detector
+        for detector in known_detectors().values()
+        if detector.signature.collections and present.issuperset(detector.signature.collections)
+    ]
+    if name or not alike:
+        return None
+    if len(alike) > 1 and (particles := alike[0].collections.particles) in present:
+        field = next(filter(None, (_field(batch[particles]) for batch in samples)), None)
+        return min(alike, key=lambda each: abs((each.field or 0) - field)) if field else alike[0]
+    return alike[0]
+
+
+def _field(particles: Objects) -> float | None:
+    """From their momenta and their tracks' curvatures."""
+    states = particles.first("tracks").first("trackStates")
+    bending = np.abs(np.hypot(particles["momentum.x"], particles["momentum.y"]) * states["omega"])
+    bending = bending[bending > 0]
+    return float(np.median(bending)) / GEV_PER_TESLA_MM if len(bending) else None
 
 
 def _measure(samples: Iterable[Batch]) -> _Delphes:
@@ -60,9 +74,7 @@ def _measure(samples: Iterable[Batch]) -> _Delphes:
         tracks = particles.first("tracks")
         if (tracked := tracks.present).any():
             if field is None:  # a native tree, whose own record of the field uproot cannot read
-                pt = np.hypot(particles["momentum.x"], particles["momentum.y"])
-                omega = tracks.first("trackStates")["omega"]
-                field = float(np.nanmedian(np.abs(pt * omega)[tracked])) / GEV_PER_TESLA_MM or None
+                field = _field(particles)
             x, y, z = tracks.last("trackerHits").xyz("position")[tracked].T
             return _Delphes(field, (np.hypot(x, y), np.abs(z)))
     return _Delphes(field, None)

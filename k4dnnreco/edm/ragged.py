@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Lists of lists as flat arrays. List i is `flat[offsets[i]:offsets[i + 1]]`."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,10 @@ def first_of_each(mask: Array, offsets: Array) -> Array:
 def sums(values: Array, offsets: Array) -> Array:
     """The sum of each list in double precision, which is 0 for an empty one."""
     return np.bincount(owners(offsets), values, len(offsets) - 1).astype(np.float64)
+
+
+def event_seeds(values: Array, offsets: Array) -> Array:
+    """Seeds from each event's own content, so that it is smeared alike in any batch or job."""
+    values = np.ascontiguousarray(values)
+    spans = zip(offsets[:-1].tolist(), offsets[1:].tolist(), strict=True)
+    return np.array([zlib.crc32(values[start:stop].tobytes()) for start, stop in spans], np.int64)

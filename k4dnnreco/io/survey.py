@@ -73,6 +73,12 @@ class Survey:
         return "edm4hep::SimTrackerHitCollection" in types and TRACK not in types
 
     @property
+    def needs_identification(self) -> bool:
+        """Whether this is Delphes' version of a detector that identifies its tracks."""
+        is_fast = {"EFlowTrack", "RecoMCLink"} <= self.types.keys()
+        return is_fast and bool(self.detector and self.detector.identification)
+
+    @property
     def has_particles(self) -> bool:
         return any(t.endswith("::ReconstructedParticleCollection") for t in self.types.values())
 

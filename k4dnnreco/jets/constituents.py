@@ -99,7 +99,10 @@ class JetFeatureAlgorithm(Algorithm):
 
     def features(self, batch: Batch) -> JetFeatures:
         jets, particles, kinematics = self.members(batch)
-        tracks, tracked = self.tracks_of(particles).compact()
+        tracks = self.tracks_of(particles)
+        if np.count_nonzero(is_v0 := tracks.present & (kinematics.charge == 0)):
+            tracks = tracks.take(np.where(is_v0, -1, np.arange(len(tracks))), tracks.offsets)
+        tracks, tracked = tracks.compact()
         track_of = np.full(len(particles), -1)
         track_of[tracked] = np.arange(len(tracks))
         helices = Helices.of(tracks)

@@ -55,6 +55,14 @@ def collisions(truth: Objects) -> Array:
     return np.column_stack([chosen.xyz("vertex"), chosen["time"]])
 
 
+def heaviest_quark(pdg: Array) -> Array:
+    """That of a hadron, or 0 for anything else."""
+    code = np.abs(pdg)
+    is_hadron = (code < 10**7) & (code // 10 % 10 > 0)
+    quark: Array = np.maximum(code // 1000 % 10, code // 100 % 10) * is_hadron
+    return quark
+
+
 def _parton_codes(jets: Objects, truth: Objects) -> Array:
     """Of the quark, gluon or tau before any shower that is the jet's nearest, and nearest to it."""
     code = np.abs(truth["PDG"])
@@ -70,8 +78,7 @@ def _parton_codes(jets: Objects, truth: Objects) -> Array:
 
 def _heaviest_quarks(jets: Objects, truth: Objects) -> Array:
     """5 or 4 for a jet that is the nearest to a b or a c hadron, or else 0."""
-    code = np.abs(truth["PDG"])
-    quark = np.maximum(code // 1000 % 10, code // 100 % 10) * (code < 10**7) * (code // 10 % 10 > 0)
+    quark = heaviest_quark(truth["PDG"])
     hadrons, quark = truth.where(mask := (quark == 4) | (quark == 5)), quark[mask]
     heaviest = np.zeros(len(jets) + 1, np.int64)
     np.maximum.at(heaviest, _nearest(hadrons, jets), quark)

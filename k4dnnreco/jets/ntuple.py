@@ -19,7 +19,7 @@ from k4dnnreco.properties import Property
 FORMAT_VERSION = 1
 TREE = "jets"
 BASKET_PARTICLES = 100_000
-_OF_JETS = {"event": np.int64, "label": np.int32, "sign": np.int32}
+_OF_JETS: dict[str, type] = {"event": np.int64, "label": np.int32, "sign": np.int32}
 _OF_JETS |= dict.fromkeys(("energy", "momentum", "cos_theta"), np.float32)
 _UNLABELLED = "jets without a label left out"
 

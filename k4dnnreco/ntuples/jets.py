@@ -53,7 +53,7 @@ class Jets:
                 row += len(columns[0])
         classes = (per_jet("label")[:, None] == list(CLASSES.values())).argmax(axis=1)
         own = ("sign", "energy", "momentum", "cos_theta", "event")
-        return cls(offsets, values, classes, *map(per_jet, own), sources)
+        return cls(offsets, values, classes, sources=sources, **{key: per_jet(key) for key in own})
 
     def block(self, jets: Array) -> Array:
         """[jets, particles, features], for jets of one length."""

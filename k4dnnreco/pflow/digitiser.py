@@ -14,9 +14,9 @@ from k4dnnreco.edm.cell_id import BitField
 from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.edm4hep import CALORIMETER_HIT, HIT_LINK
 from k4dnnreco.edm.joining import joined
-from k4dnnreco.edm.ragged import Array, lengths, offsets_of, owners
+from k4dnnreco.edm.ragged import Array, event_seeds, lengths, offsets_of, owners
 from k4dnnreco.errors import RecoError
-from k4dnnreco.pflow.simulated import event_seeds, simulation_of
+from k4dnnreco.pflow.simulated import simulation_of
 
 LAYER_IN_TYPE = 10_000
 LINEAR_ABOVE = 0.95  #: the share of fired pixels beyond which saturation is undone along a line

@@ -26,9 +26,9 @@ from k4dnnreco.edm.helix import (
     through,
 )
 from k4dnnreco.edm.joining import joined
-from k4dnnreco.edm.ragged import Array, offsets_of
+from k4dnnreco.edm.ragged import Array, event_seeds, offsets_of
 from k4dnnreco.errors import RecoError
-from k4dnnreco.pflow.simulated import event_seeds, simulation_of
+from k4dnnreco.pflow.simulated import simulation_of
 from k4dnnreco.pflow.truth import born_outside
 
 LEAST_PT, LARGEST_IMPACT = 0.1, 500.0  #: GeV and mm

@@ -19,7 +19,7 @@ CALIBRATION_EDGES, COSINE_EDGES = np.linspace(0, 1, 11), np.linspace(0, 1, 11)
 
 def jet_figures(taggers: Mapping[str, Tagged], warnings: list[str]) -> dict[str, Any]:
     momenta = np.concatenate([each.momentum for each in taggers.values()])
-    edges = np.linspace(*np.quantile(momenta, (0.005, 0.995)), 9)
+    edges = np.linspace(np.quantile(momenta, 0.005), np.quantile(momenta, 0.995), 9)
     return {
         "warnings": warnings,
         "edges": {"log10_odds": ODDS_EDGES, "momentum": edges, "abs_cos_theta": COSINE_EDGES},

@@ -49,6 +49,10 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f"<table>{line('th', head)}{''.join(line('td', row) for row in rows)}</table>"
 
 
+def markdown_row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def plot(figure: Figure, description: str) -> str:
     figure.savefig(content := io.BytesIO(), format="png", dpi=100)
     encoded = base64.b64encode(content.getvalue()).decode()

@@ -181,7 +181,7 @@ def test_without_a_model_the_job_runs_what_it_can(reco, output, shared):
 
 def test_it_fails_if_nothing_can_run(reco, shared):
     hits = shared / "ild/tau_2ev_sim.edm4hep.root"
-    reco("--detector", "CLD-CLIC", inputs=[hits], check=False).assert_refused("nothing can run")
+    reco("--detector", "CLICdet", inputs=[hits], check=False).assert_refused("nothing can run")
 
 
 def test_an_options_file_with_its_own_files_and_instances(cli, output, tmp_path):

@@ -129,3 +129,17 @@ def test_acceptance_uses_one_cut_for_all_backgrounds():
     found = {(r.signal, r.background): r for r in acceptances(values, classes)}
     assert (found["b", "c"].passed, found["b", "uds"].passed) == (9, 1)
     assert found["b", "uds"].error == pytest.approx(np.sqrt(0.005 * 0.995 / 200))
+
+
+def test_a_study_trains_each_variant_on_its_own_inputs(cli, ntuple, tmp_path):
+    flags = ("--train", ntuple, "--test", ntuple, "--epochs", 1, "--folder", tmp_path)
+    cli("study-jets", "pid", *flags).assert_refused("no species")
+    rows = cli("study-jets", "inputs", *flags).out.splitlines()[-2:]
+    assert [row.split(" | ")[0] for row in rows] == ["| reduced", "| full"]
+    jets = Jets.load([ntuple])
+    changed = jets.values.copy()
+    changed[:, NAMES.index("log_dndx")] += 1
+    for name, uses_dndx in (("reduced", False), ("full", True)):
+        model = TaggerModel(str(tmp_path / f"{name}_all.onnx"))
+        before, after = (model.probabilities(jets.offsets, v) for v in (jets.values, changed))
+        assert np.array_equal(before, after) != uses_dndx

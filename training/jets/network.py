@@ -20,6 +20,8 @@ INPUTS = {
     "measured": SPECIES,
     "species": DNDX + TIME,
     "reduced": DNDX + TIME + SPECIES,
+    # From fast to full simulation, since these details differ from one track fit to the next.
+    "portable": DNDX + TIME + TRACK[TRACK.index("log_relative_sigma_omega") :],
 }
 CHARGED = KINEMATIC + TRACK + DNDX + TIME + SPECIES
 NEUTRAL = (*KINEMATIC[: KINEMATIC.index("is_charged")], "is_photon", *TIME)

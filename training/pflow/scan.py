@@ -10,6 +10,7 @@ from k4dnnreco.io.locations import expand
 from k4dnnreco.pflow.flow import Flow
 from k4dnnreco.pflow.metrics import SPECIES
 from k4dnnreco.pflow.model import FlowModel
+from k4dnnreco.reports.page import markdown_row
 from k4dnnreco.training.pflow.command import add_training_flags, coordinates, train
 from k4dnnreco.training.pflow.data import Sample
 from k4dnnreco.training.pflow.measure import measure
@@ -44,7 +45,7 @@ def main(argv: list[str]) -> None:
 
     head = ["model", "coordinates", "t_beta", "t_d", *SPECIES, "resolution", "mean90"]
     print("Efficiency / purity, and the summed over the true visible energy, in %\n")
-    print(_row(head), _row(["---"] * len(head)), sep="\n")
+    print(markdown_row(head), markdown_row(["---"] * len(head)), sep="\n")
     for model in models:
         events, usual = Sample.load(ntuples, model.settings).events, model.settings
         if flags.refinements is not None and usual.refinements:
@@ -54,8 +55,4 @@ def main(argv: list[str]) -> None:
             pairs = (f"{a.percent(1)} / {b.percent(1)}" for a, b in result.clustering.values())
             point = (model.name, model.card["training"]["coordinates"], t_beta, t_d)
             energy = (result.resolution.percent(), result.response.percent())
-            print(_row([*map(str, point), *pairs, *energy]), flush=True)
-
-
-def _row(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+            print(markdown_row([*map(str, point), *pairs, *energy]), flush=True)

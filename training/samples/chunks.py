@@ -18,6 +18,7 @@ from tqdm import tqdm
 from k4dnnreco.errors import RecoError
 from k4dnnreco.io.rootfile import RootFile
 
+CARDS = Path(__file__).parent / "cards"
 ATTEMPTS = 4  # Delphes' track covariance code crashes about once in 10,000 events
 PYTHIA_SEEDS = 900_000_000
 OUTPUT = "out.edm4hep.root"  # DDSim chooses its format by the ending
@@ -61,6 +62,13 @@ class Sample:
     def settings(self) -> dict[str, Any]:
         """What the chunks depend on, beside the seed, the card and the program."""
         return {}
+
+    def seeded_card(self, seed: int, scratch: Path) -> str:
+        """Write a Delphes card, beside ours that it may source."""
+        for shared in CARDS.glob("*.tcl"):
+            shutil.copy(shared, scratch)
+        (scratch / "card.tcl").write_text(f"{self.card.read_text()}\nset RandomSeed {seed}\n")
+        return "card.tcl"
 
     def check(self, scratch: Path) -> None:
         """Refuse a program that would spoil the sample."""

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Radiative DIS samples: Pythia 8, photons from the lepton, the crossing angle, and Delphes."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from k4dnnreco.training.samples.born import SHOWERS, Born, born_events
 from k4dnnreco.training.samples.chunks import OUTPUT, Chunk, Range, Sample, draw
 from k4dnnreco.training.samples.radiation import Radiated, radiate
 
-CARDS = Path(__file__).parent / "cards"
 SPARE = 1.25  #: radiation rejects up to a tenth of the Born events
 
 
@@ -50,10 +48,7 @@ class DISSample(Sample):
         if len(chosen) < chunk.events:
             raise RecoError("too few events are possible with these beams and this range of Q2")
         (scratch / "events.lhe").write_text(self._les_houches(born, radiated, chosen))
-        for shared in CARDS.glob("*.tcl"):
-            shutil.copy(shared, scratch)
-        (scratch / "card.tcl").write_text(f"{self.card.read_text()}\nset RandomSeed {seed}\n")
-        return ["card.tcl", OUTPUT, "events.lhe"]
+        return [self.seeded_card(seed, scratch), OUTPUT, "events.lhe"]
 
     def _pythia(self, chunk: Chunk, seed: int, rng: np.random.Generator) -> str:
         lepton_energy, hadron_energy = draw(self.lepton_energy, rng), draw(self.hadron_energy, rng)

@@ -8,8 +8,9 @@ from k4dnnreco.dis.beams import LEPTONS
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser, above_zero
 from k4dnnreco.training.samples.born import SHOWERS
+from k4dnnreco.training.samples.chunks import CARDS
 from k4dnnreco.training.samples.command import add_sample_flags, energies
-from k4dnnreco.training.samples.dis import CARDS, DISSample
+from k4dnnreco.training.samples.dis import DISSample
 
 FEWEST_DRAWS = 10  #: of the beam energies, for each least Q2
 

@@ -20,6 +20,8 @@ class Record(NamedTuple):
     p4: Array  #: px, py, pz, E
     mass: Array
     vertex: Array  #: x, y, z in mm and the time in mm / c
+    status: Array
+    mother: Array  #: its first, as a place in the event
 
 
 def start(settings: str) -> Any:
@@ -44,4 +46,13 @@ def generate(settings: str, events: int) -> Record:
         for vectors in (record.p, record.vProd)
     )
     event = np.arange(len(record)).repeat(np.asarray(ak.num(record)))
-    return Record(event, flat(record.id), flat(record.status) > 0, p4, flat(record.m), vertex)
+    return Record(
+        event,
+        flat(record.id),
+        flat(record.status) > 0,
+        p4,
+        flat(record.m),
+        vertex,
+        flat(record.status),
+        flat(record.mother1),
+    )

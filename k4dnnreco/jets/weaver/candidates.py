@@ -45,7 +45,7 @@ class Candidates:
     variables: ClassVar[dict[str, Variable]]
     neutral_significance: ClassVar[float] = NONE
     bad_significance: ClassVar[float] = NONE  #: of a track without a positive variance
-    field: float
+    field: ClassVar[float] = 0.0  #: tesla, or 0 for the detector's
 
     def __init__(self, jets: Objects, particles: Objects, sources: Mapping[str, Any]) -> None:
         self.jets, self.particles, self.sources = jets, particles, sources
@@ -94,7 +94,8 @@ class Candidates:
     def shifted(self) -> Perigee:
         """At the primary vertex."""
         (x, y, z), (px, py, pz) = (self.stored.point - self.vertex).T, self.momentum.T
-        a, pt = -self.particles["charge"] * (self.field * BENDING), np.hypot(px, py)
+        field = self.field or self.sources["field"]
+        a, pt = -self.particles["charge"] * (field * BENDING), np.hypot(px, py)
         r2, cross = x**2 + y**2, x * py - y * px
         squared = pt**2 - 2 * a * cross + a**2 * r2
         t, curvature = np.sqrt(squared), a / (2 * pt)

@@ -48,10 +48,6 @@ class FCCAnalyses(Candidates):
         },
     )
 
-    @property
-    def field(self) -> float:
-        return float(self.sources["field"])
-
     @cached_property
     def jet_p4(self) -> Array:
         parts = (sums(part, self.particles.offsets) for part in (*self.momentum.T, self.energy))

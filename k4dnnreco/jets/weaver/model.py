@@ -82,7 +82,7 @@ class WeaverModel:
         with np.errstate(all="ignore"):  # weaver replaces what is not finite
             for name, tensor in network.tensors.items():
                 own = candidates[network.lists[name]]
-                rows[name] = tensor.scaled(lambda key, own=own: own.variables[key].value(own))
+                rows[name] = tensor.scaled([own.variables[v].value(own) for v in tensor.variables])
         return Lists({list_: each.particles.offsets for list_, each in candidates.items()}, rows)
 
     def probabilities(self, jets: Objects, particles: Objects) -> Array:

@@ -2,7 +2,6 @@
 """The JSON file that weaver writes beside a model."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,11 +38,11 @@ class Tensor:
         }
         return cls(variables, shortest, longest, constants)
 
-    def scaled(self, value_of: Callable[[str], Array]) -> Array:
+    def scaled(self, columns: list[Array]) -> Array:
         """A row for each particle, and then one of padding."""
         constants = self.constants
         with np.errstate(over="ignore", invalid="ignore"):
-            values = np.column_stack([value_of(name) for name in self.variables]).astype(np.float32)
+            values = np.column_stack(columns).astype(np.float32)
             values = np.where(np.isfinite(values), values, constants["replace_inf_value"])
             values = (values - constants["median"]) * constants["norm_factor"]
         values = values.clip(constants["lower_bound"], constants["upper_bound"])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-# What our ep detectors share. A card sets these, and then sources this file:
+# What our detectors share. A card sets these, and then sources this file:
 #   field, radius, halfLength    tesla and metres
 #   tracking                     rows of: eta from, to, least pT, efficiency, a, b in dp/p = a (+) b p
 #   ecal, hcal                   rows of: eta from, to, eta bins, phi bins, stochastic term,
@@ -67,10 +67,12 @@ module Efficiency Found {
   set EfficiencyFormula $::efficiency
 }
 
-module MomentumSmearing Tracker {
-  set InputArray Found/tracks
-  set OutputArray tracks
-  set ResolutionFormula $::momentumResolution
+if {[catch {set layers}]} {
+  module MomentumSmearing Tracker {
+    set InputArray Found/tracks
+    set OutputArray tracks
+    set ResolutionFormula $::momentumResolution
+  }
 }
 
 module PdgCodeFilter TrueElectrons {
