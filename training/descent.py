@@ -11,6 +11,7 @@ from k4dnnreco.errors import RecoError
 
 WARM_UP, DECAY = 0.02, 0.7  #: the shares of the run in which the learning rate rises and falls
 CHECKPOINT_SECONDS = 60
+DIVERGED = "the training has diverged: lower --learning-rate"
 
 
 def device() -> torch.device:
@@ -47,7 +48,7 @@ class Descent:
     def descend(self) -> None:
         """One step along the gradients that have been summed."""
         if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
-            raise RecoError("the training has diverged: lower --learning-rate")
+            raise RecoError(DIVERGED)
         self.step += 1
         done = (self.step - 0.5) / self.steps
         rate = self.learning_rate * min(done / WARM_UP, 1, (1 - done) / DECAY)

@@ -207,6 +207,11 @@ class Objects:
                     places[part.where] = place_of_row[part.rows]
         return places
 
+    def distinct(self) -> "Objects":
+        """Each present one, once."""
+        is_first = self.find(self) == np.arange(len(self))
+        return self if is_first.all() else self.where(is_first)
+
     @property
     def types(self) -> tuple[str, ...]:
         """Those of the collections that these objects lie in."""

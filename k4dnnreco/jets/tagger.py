@@ -30,12 +30,16 @@ _PER_CLASS.name = "PerClass"
 
 class TaggerModel(Model):
     def __init__(self, name_or_path: str) -> None:
-        super().__init__(name_or_path, TASK, ("features", "classes", "detectors", "jet_energy"))
+        super().__init__(
+            name_or_path,
+            TASK,
+            ("features", "unused", "classes", "antiquark", "detectors", "jet_energy"),
+        )
         for key, known in (("features", NAMES), ("classes", CLASSES)):
             if unknown := [name for name in self.card[key] if name not in known]:
                 raise RecoError(f"{self.name} has {key} that we lack: {', '.join(unknown)}")
         self._columns = np.array([NAMES.index(feature) for feature in self.card["features"]])
-        self.outputs = [*self.card["classes"], *[ANTIQUARK] * self.card.get("antiquark", False)]
+        self.outputs = [*self.card["classes"], *[ANTIQUARK] * self.card["antiquark"]]
 
     def probabilities(self, offsets: Array, values: Array) -> Array:
         """Shape [jets, outputs], or 0 for an empty jet.
@@ -50,7 +54,9 @@ class TaggerModel(Model):
             for start in range(0, len(jets), step):
                 group = jets[start : start + step]
                 block = values[offsets[group, None] + np.arange(length)]
-                scores[group] = self(particles=block.take(self._columns, axis=2))
+                scores[group] = self(particles=block.take(self._columns, axis=2))[
+                    :, : len(self.outputs)
+                ]
         return scores
 
 
@@ -81,7 +87,7 @@ class ParTTagger(JetFeatureAlgorithm):
             model = TaggerModel(
                 self.Model or context.default_model(TASK, self.name, "docs/training.md")
             )
-            unused = model.card.get("unused", ())
+            unused = model.card["unused"]
             self.initialize_features(
                 context, [f for f in model.card["features"] if f not in unused]
             )

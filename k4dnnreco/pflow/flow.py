@@ -4,12 +4,13 @@
 A network is a set of named stages, between which the neighbours are searched.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.errors import RecoError
 from k4dnnreco.pflow import event as columns
 from k4dnnreco.pflow.condensation import condense, renumbered
 from k4dnnreco.pflow.event import Event
@@ -22,6 +23,7 @@ Tensor = Any  #: a stage's output, of numpy or of torch
 
 #: Models name the version of the features and stages that they were trained on.
 INTERFACE = 1
+LARGEST_DISTANCE = 1000
 # How many showers with a track, heavy ones and light ones each looks at.
 NODE_QUOTAS, CLUSTER_QUOTAS, CHOICE_QUOTAS = (3, 5, 8), (5, 4, 3), (4, 3, 1)
 
@@ -44,6 +46,36 @@ class Settings:
     refinements: int
     latest_time: float  #: ns
     least_pt: float  #: GeV
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if type(value) not in (field.type, *[int] * (field.type is float)) or not value >= 0:
+                raise RecoError(f"{field.name} cannot be {value!r}")
+        if not (0 < self.t_beta <= 1 and 0 < self.t_d <= LARGEST_DISTANCE and self.k):
+            raise RecoError(f"t_beta and t_d must be above 0, and at most 1 and {LARGEST_DISTANCE}")
+
+    def changed(self, t_beta: float, t_d: float, refinements: int) -> "Settings":
+        """0, 0 and -1 keep these as they are."""
+        if refinements > 0 and not self.refinements:
+            raise RecoError("this model has no stage for refinements")
+        return replace(
+            self,
+            t_beta=t_beta or self.t_beta,
+            t_d=t_d or self.t_d,
+            refinements=self.refinements if refinements == -1 else refinements,
+        )
+
+    @property
+    def stages(self) -> list[str]:
+        blocks = (f"block{i}" for i in range(min(self.blocks, 100)))
+        return [
+            *["link"] * self.grouped,
+            "embed",
+            *blocks,
+            "judge",
+            *["choose"] * bool(self.refinements),
+        ]
 
     def cuts(self, event: Event) -> tuple[Array, Array]:
         """Which hits and tracks the model takes."""

@@ -2,7 +2,6 @@
 """The GravNetPF algorithm."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from k4dnnreco.edm import PARTICLE, PARTICLE_ID, Batch, Collection, Objects, cre
 from k4dnnreco.edm.edm4hep import CLUSTER
 from k4dnnreco.edm.particles import KIND_NAMES
 from k4dnnreco.edm.ragged import Array, offsets_of
-from k4dnnreco.errors import RecoError
 from k4dnnreco.pflow.assembly import MASSES, Particles
 from k4dnnreco.pflow.event import BCAL, DETECTOR, ECAL, ENERGY, Event
 from k4dnnreco.pflow.flow import Flow
@@ -62,14 +60,8 @@ class GravNetPF(FlowAlgorithm):
         name = self.Model or context.default_model(TASK, self.name, "docs/training-pflow.md")
         super().initialize(context)
         self._model = model = FlowModel(name)
-        self._is_named = bool(context.geometry)
         self.notes += model.misfit(context.geometry or self.simulation.models[0])
-        usual = model.settings
-        refinements = self.Refinements if self.Refinements >= 0 else usual.refinements
-        if refinements and not usual.refinements:
-            raise RecoError(f"{model.name} has no stage for {self.name}.Refinements")
-        t_beta, t_d = self.t_beta or usual.t_beta, self.t_d or usual.t_d
-        self._flow = Flow(model, replace(usual, t_beta=t_beta, t_d=t_d, refinements=refinements))
+        self._flow = Flow(model, model.settings.changed(self.t_beta, self.t_d, self.Refinements))
         self.provenance = model.provenance
         self.metadata[self.Clusters]["SubdetectorNames"] = [
             "ecal",
@@ -82,7 +74,12 @@ class GravNetPF(FlowAlgorithm):
 
     def execute(self, batch: Batch) -> Mapping[str, Collection]:
         inputs = self.read(batch)
-        inputs = inputs.where(*self._flow.settings.cuts(inputs.rows))
+        cuts = self._flow.settings.cuts(inputs.rows)
+        for what, kept in zip(("hits", "tracks"), cuts, strict=True):
+            self.counts[f"{what} outside the model's cuts"] += len(kept) - int(
+                np.count_nonzero(kept)
+            )
+        inputs = inputs.where(*cuts)
         events = list(map(self._reconstruct, inputs.events()))
         by_cluster = offsets_of(np.array([len(each.shapes) for each in events], np.int64))
         by_particle = offsets_of(np.array([len(each.p4) for each in events], np.int64))
@@ -129,7 +126,7 @@ class GravNetPF(FlowAlgorithm):
             return _nothing()
         if not self._is_named:
             self._model.check_positions(event.hits)
-        if event.hits[:, ENERGY].sum() > (most := self._model.card["event_energy"]):
+        if event.hits[:, ENERGY].sum() > (most := self._model.event_energy):
             self.counts[f"events above the model's {most:g} GeV"] += 1
         nodes, clusters = self._flow.clusters(event)
         showers = clusters.showers

@@ -14,11 +14,23 @@ from k4dnnreco.edm.edm4hep import CALORIMETER_HIT, TRACK
 from k4dnnreco.edm.joining import joined
 from k4dnnreco.edm.ragged import Array, lengths
 from k4dnnreco.errors import NoModelError, RecoError, suggest
-from k4dnnreco.pflow.event import BCAL, DETECTOR, ECAL, ENERGY, HCAL, HIT_COLUMNS, Event, depths
+from k4dnnreco.pflow.event import (
+    BCAL,
+    DEPTH,
+    DETECTOR,
+    ECAL,
+    ENERGY,
+    HCAL,
+    HIT_COLUMNS,
+    Event,
+    depths,
+)
 from k4dnnreco.pflow.simulated import simulation_of
 from k4dnnreco.pflow.track_states import track_rows
 
 MOST_HITS, MOST_TRACKS = 500_000, 50_000  #: in one event
+#: Where a file names no geometry, so many ECAL hits show where it starts, within so many mm.
+FEWEST_CHECKED, CHECKED_HITS, FACE_TOLERANCE = 1000, 20_000, 15
 LARGEST = 1e6  #: mm or GeV; beyond this a hit counts as not finite
 
 
@@ -54,14 +66,15 @@ class FlowAlgorithm(Algorithm):
 
     def initialize(self, context: Context) -> None:
         self.simulation = simulation_of(context, self.notes)
+        self._is_named, self._depths = bool(context.geometry), np.empty(0, np.float32)
         self._hits = self._hit_collections(context)
         self.resolved = {name: name for name in self._hits} | self.resolved
         if self.Tracks in self.absent or not self.Tracks:
             self._without_tracks(context)
 
     def read(self, batch: Batch) -> Inputs:
-        hits = joined(batch, [batch[name] for name in self._hits if name in batch])[0]
-        tracks = batch[self.Tracks] if self.Tracks in batch else joined(batch, [])[0]
+        hits = self._objects(batch, self._hits)
+        tracks = self._objects(batch, [self.Tracks])
         for what, objects, most in (("hits", hits, MOST_HITS), ("tracks", tracks, MOST_TRACKS)):
             if (count := lengths(objects.offsets).max(initial=0)) > most:
                 raise RecoError(f"an event has {count} {what}, and {self.name} takes {most}")
@@ -81,12 +94,44 @@ class FlowAlgorithm(Algorithm):
                 f"hits of {hits.where(unknown).parts[0].name} have a type whose tens name no "
                 "calorimeter (see docs/particle-flow.md)"
             )
+        if not self._is_named:
+            self._check_face(rows[finite & (rows[:, DETECTOR] == ECAL), DEPTH])
         filled = rows[:, ENERGY] > 1e-9
         of_tracks, good = track_rows(tracks, self.simulation)
         self.counts["hits that are not finite dropped"] += int(np.count_nonzero(~finite))
         self.counts["hits without energy dropped"] += int(np.count_nonzero(finite & ~filled))
         self.counts["poor tracks left to the calorimeter"] += int(np.count_nonzero(~good))
         return Inputs(hits, tracks, Event(rows, of_tracks)).where(finite & filled, good)
+
+    def finalize(self) -> None:
+        if len(self._depths) >= FEWEST_CHECKED:
+            self._check_face(self._depths[:0], now=True)
+
+    def _objects(self, batch: Batch, names: list[str]) -> Objects:
+        pieces = {name: batch[name] for name in names if name in batch}
+        for name, piece in pieces.items():
+            if piece.dangling:
+                raise RecoError(f"{name} is a subset of a collection that the input lacks")
+        objects = joined(batch, list(pieces.values()))[0]
+        if any(batch.collections[name].is_subset for name in pieces):
+            listed, objects = len(objects), objects.distinct()
+            self.counts["hits or tracks listed twice"] += listed - len(objects)
+        return objects
+
+    def _check_face(self, depths: Array, now: bool = False) -> None:
+        """The job's first ECAL hits must start at the face that the detector file gives."""
+        if len(self._depths) >= CHECKED_HITS:
+            return
+        self._depths = np.append(self._depths, depths)[:CHECKED_HITS]
+        if now or len(self._depths) == CHECKED_HITS:
+            start = float(np.quantile(self._depths, 0.01))
+            if not -FACE_TOLERANCE < start < 2 * FACE_TOLERANCE:
+                side = "behind" if start > 0 else "before"
+                raise RecoError(
+                    f"the ECAL's hits start {abs(start):.0f} mm {side} "
+                    f"its face in {self.simulation.models[0]}: this is another geometry, and needs "
+                    "its own detector file and model (see docs/training-pflow.md)"
+                )
 
     def _hit_collections(self, context: Context) -> list[str]:
         known = [name for name, type_ in context.types.items() if type_ in (CALORIMETER_HIT, "")]

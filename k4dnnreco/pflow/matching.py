@@ -9,7 +9,8 @@ import numpy as np
 from k4dnnreco import properties
 from k4dnnreco.algorithm import Algorithm, Context
 from k4dnnreco.edm import MC_PARTICLE, PARTICLE, Batch, Collection, Objects, create
-from k4dnnreco.edm.edm4hep import HIT_LINK, PARTICLE_LINK, TRACK_LINK
+from k4dnnreco.edm.edm4hep import HIT_LINK, PARTICLE_LINK, TRACK, TRACK_LINK
+from k4dnnreco.edm.joining import joined
 from k4dnnreco.edm.ragged import Array, offsets_of, owners
 from k4dnnreco.errors import RecoError
 from k4dnnreco.pflow.simulated import simulation_of
@@ -50,16 +51,28 @@ def match(particles: Objects, labelled: Labelled) -> Matched:
 class LabellingAlgorithm(Algorithm):
     Truth = properties.Input(MC_PARTICLE, "the simulated particles", role="truth")
     HitLinks = properties.Input(HIT_LINK, "from calorimeter hits to them", role="hit_links")
-    TrackLinks = properties.Input(TRACK_LINK, "from tracks to them", role="track_links")
+    TrackLinks = properties.Input(
+        TRACK_LINK, "from tracks to them", role="track_links", optional=True
+    )
 
     def initialize(self, context: Context) -> None:
         self.simulation = simulation_of(context, self.notes)
+        self.require_track_links(context)
+
+    def require_track_links(self, context: Context) -> None:
+        if self.TrackLinks in self.absent and context.complete and TRACK in context.types.values():
+            raise RecoError(
+                f"the input has tracks, and lacks {self.TrackLinks or 'their links'} to the truth"
+            )
+
+    def track_links(self, batch: Batch) -> Objects:
+        return batch[self.TrackLinks] if self.TrackLinks in batch else joined(batch, [])[0]
 
     def label(self, batch: Batch) -> Labelled:
         truth = batch[self.Truth]
         identity = entering_particles(truth, self.simulation.tracker)
-        hit_links, track_links = batch[self.HitLinks], batch[self.TrackLinks]
-        hits, tracks = _distinct(hit_links.first("from")), _distinct(track_links.first("from"))
+        hit_links, track_links = batch[self.HitLinks], self.track_links(batch)
+        hits, tracks = hit_links.first("from").distinct(), track_links.first("from").distinct()
         hit_labels = labels(hits, hit_links, truth, identity)
         return Labelled(
             truth, hits, hit_labels, tracks, labels(tracks, track_links, truth, identity)
@@ -80,7 +93,3 @@ class ParticleTruthLinker(LabellingAlgorithm):
         offsets = offsets_of(known)[particles.offsets]
         one = {"from": particles.where(known), "to": labelled.truth.take(particle[known], offsets)}
         return {self.Output: create(PARTICLE_LINK, offsets, {"weight": weight[known]}, one=one)}
-
-
-def _distinct(objects: Objects) -> Objects:
-    return objects.where(objects.find(objects) == np.arange(len(objects)))

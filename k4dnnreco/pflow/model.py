@@ -18,7 +18,6 @@ class FlowModel(Model):
     def __init__(self, name_or_path: str) -> None:
         keys = (
             "interface",
-            "stages",
             "settings",
             "depths",
             "detectors",
@@ -27,14 +26,21 @@ class FlowModel(Model):
         super().__init__(name_or_path, TASK, keys)
         if (version := self.card["interface"]) != INTERFACE:
             raise RecoError(f"{self.name} has interface {version}; this k4dnnreco has {INTERFACE}")
+        self._stages: dict[str, tuple[Array, list[str]]] = {}
+        for output in self._session.get_outputs():  # they are in the order of their stages
+            stage = (np.array(len(self._stages)), list[str]())
+            self._stages.setdefault(output.name.partition(".")[0], stage)[1].append(output.name)
         try:
             self.settings = Settings(**self.card["settings"])
-        except TypeError as error:
-            raise RecoError(f"the card of {self.name} has other settings than ours") from error
-        self._stages = {
-            name: (np.array(number), outputs)
-            for number, (name, outputs) in enumerate(self.card["stages"].items())
-        }
+            self.event_energy = float(self.card["event_energy"])
+            self._depths = {
+                name: (CHECKED[name], float(least), float(most))
+                for name, (least, most) in self.card["depths"].items()
+            }
+        except (RecoError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise RecoError(f"the card of {self.path} is damaged: {error}") from error
+        if list(self._stages) not in (self.settings.stages, [*self.settings.stages, "choose"]):
+            raise RecoError(f"the card of {self.path} does not fit the stages of its graph")
 
     def run(self, stage: str, **inputs: Array) -> list[Array]:
         number, outputs = self._stages[stage]
@@ -49,8 +55,8 @@ class FlowModel(Model):
 
     def check_positions(self, hits: Array) -> None:
         """Refuse an event whose hits lie where the model's geometry has no such calorimeter."""
-        for name, (least, most) in self.card["depths"].items():
-            depth = hits[hits[:, DETECTOR] == CHECKED[name], DEPTH]
+        for name, (digit, least, most) in self._depths.items():
+            depth = hits[hits[:, DETECTOR] == digit, DEPTH]
             strays = np.count_nonzero((depth < least) | (depth > most))
             if strays >= max(FEWEST_STRAYS, LARGEST_SHARE * len(depth)):
                 raise RecoError(

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Neighbour searches in n log n, with a k-d tree that compiled loops can call.
+"""Neighbour searches with a k-d tree that compiled loops can call.
 
 The tree is an order of the points. A range of more than LEAF of them is cut in the middle, at the
 median along its widest axis.

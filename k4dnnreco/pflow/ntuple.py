@@ -35,6 +35,7 @@ class FlowDump(FlowAlgorithm, LabellingAlgorithm):
 
     def initialize(self, context: Context) -> None:
         FlowAlgorithm.initialize(self, context)
+        self.require_track_links(context)
         simulation = self.simulation
         geometry = {"models": simulation.models, "face": simulation.tracker.face}
         self._writer = NtupleWriter(self, context, TREE, FORMAT_VERSION, LISTS, BASKET_HITS)
@@ -50,7 +51,7 @@ class FlowDump(FlowAlgorithm, LabellingAlgorithm):
         def within(places: Array, events: Array) -> Array:
             return np.where(places >= 0, places - truth.offsets[events], -1)
 
-        of_tracks = within(labels(tracks, batch[self.TrackLinks], truth, identity), tracks.event)
+        of_tracks = within(labels(tracks, self.track_links(batch), truth, identity), tracks.event)
         event = hits.event[shares.owner]
         of_shares = (shares.owner - hits.offsets[event], within(shares.particle, event))
         family = (
@@ -72,6 +73,7 @@ class FlowDump(FlowAlgorithm, LabellingAlgorithm):
         return {}
 
     def finalize(self) -> None:
+        super().finalize()
         if self._writer.entries and not self._linked:
             raise RecoError(f"{self.HitLinks} links no hit of these events to the truth")
         self._writer.close()

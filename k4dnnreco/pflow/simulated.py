@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the steps after DDSim share."""
 
-
-
 from k4dnnreco.algorithm import Context
 from k4dnnreco.detectors.simulation import Simulation
 from k4dnnreco.errors import NoModelError

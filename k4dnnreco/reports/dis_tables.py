@@ -14,6 +14,8 @@ Bins = Sequence[tuple[float, float]]
 Y_LABELS = [f"{low}-{high}" for low, high in Y_BINS]
 MEASURES = {"half-width": "half_width", "RMS": "rms", "median bias": "bias"}
 
+from k4dnnreco.reports.page import markdown_row
+
 
 def in_bins(values: Array, bins: Bins) -> list[Array]:
     return [(values > low) & (values <= high) for low, high in bins]
@@ -48,4 +50,4 @@ def comparison_table(cases: Mapping[str, tuple[Results, Array]], variable: str =
         if f"sigma_{variable}" in results:
             covered = coverages(results, truth, variable)
             rows.append(["coverage", name, *(figure.percent(1) for figure in covered)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join(map(markdown_row, rows))

@@ -37,9 +37,9 @@ def flow_tables(
 ) -> tuple[Table, dict[str, Table], list[str]]:
     """The columns of the truth, those of each particle flow, and warnings."""
     labeller = LabellingAlgorithm("report")
-    for key, declared in labeller.properties().items():
-        if (name := context.roles.get(getattr(declared, "role", ""), "")) not in context.types:
-            raise RecoError(f"the report needs the truth and its links, and lacks {name or key}")
+    for role in ("truth", "hit_links"):
+        if (name := context.roles.get(role, "")) not in context.types:
+            raise RecoError(f"the report needs the truth and its links, and lacks {name or role}")
     labeller.prepare(context)
     pieces: dict[str, list[Table]] = defaultdict(list)
     for batch in batches:

@@ -108,8 +108,8 @@ def _curves(figures: dict[str, Any], signals: list[str]) -> Iterator[str]:
     def roc(axis: Axes, signal: str, own: dict[str, Any], style: str) -> None:
         for name, points in own["roc"].items():
             _band(axis, figures["efficiencies"], points, name, style)
-        axis.set(xlabel=f"{signal} efficiency", ylabel="background acceptance", yscale="log")
-        axis.set_ylim(max(axis.get_ylim()[0], 1e-5), 1)
+        axis.set(xlim=(0.2, 1), ylim=(1e-5, 1), yscale="log")
+        axis.set(xlabel=f"{signal} efficiency", ylabel="background acceptance")
 
     def scores(axis: Axes, signal: str, own: dict[str, Any], style: str) -> None:
         for name, counts in own["scores"].items():
@@ -145,8 +145,8 @@ def _curves(figures: dict[str, Any], signals: list[str]) -> Iterator[str]:
                 title=title,
                 xlabel=label,
                 ylabel="share that passes",
-                yscale="log",
                 ylim=(1e-5, 1.5),
+                yscale="log",
             )
 
         yield panels(against, f"efficiency against {label}")
@@ -159,8 +159,9 @@ def _curves(figures: dict[str, Any], signals: list[str]) -> Iterator[str]:
 
 
 def _band(axis: Axes, x: Any, points: list[Any], name: str, style: str) -> None:
-    """A share of 0 has no place on a logarithmic axis, so only its error shows."""
+    """For a logarithmic axis, on which a share of 0 has no place."""
     value, error = np.reshape(points, (-1, 2)).T
-    axis.plot(x, np.where(value > 0, value, np.nan), style, color=COLOURS[name], label=name)
-    low = np.maximum(value - error, 1e-6)
+    value = np.where(value > 0, value, np.nan)
+    axis.plot(x, value, style, marker="." * (len(x) < 20), color=COLOURS[name], label=name)
+    low = value**2 / (value + error)
     axis.fill_between(x, low, value + error, color=COLOURS[name], alpha=0.2, lw=0)

@@ -6,13 +6,15 @@ from dataclasses import replace
 
 import awkward as ak
 import numpy as np
+import onnx
 import pytest
 
-from k4dnnreco import GravNetPF, RecoError, read
-from k4dnnreco.edm import Batch, create
+from k4dnnreco import GravNetPF, ParticleTruthLinker, RecoError, read
+from k4dnnreco.edm import Batch, create, subset
 from k4dnnreco.edm.create import with_lists
 from k4dnnreco.edm.edm4hep import CALORIMETER_HIT
 from k4dnnreco.edm.ragged import offsets_of, owners
+from k4dnnreco.models.model import SHIPPED
 from k4dnnreco.pflow.event import ENTRY, HEADING, off_track
 from k4dnnreco.pflow.inputs import MOST_HITS
 
@@ -198,6 +200,11 @@ def test_non_finite_hits_are_dropped_and_counted(events, member):
 
 def test_other_geometries_and_too_many_hits_are_refused(events):
     smaller = dict.fromkeys(("position__x", "position__y"), lambda values: 0.81 * values)
+    larger = events
+    for name in hit_names(events):
+        larger = edited(larger, name, **{f"position__{a}": lambda v: 1.02 * v for a in "xyz"})
+    with pytest.raises(RecoError, match="mm behind its face in ILD_l5_v02"):
+        energies(larger)
     with pytest.raises(RecoError, match="outside the ECAL of ILD_l5_v02"):
         energies(edited(events, BARREL, **smaller))
     with pytest.raises(RecoError, match="no constants for ILD_s5_v02"):
@@ -207,6 +214,42 @@ def test_other_geometries_and_too_many_hits_are_refused(events):
     offsets = np.append(0, np.full(len(events), MOST_HITS + 1))
     with pytest.raises(RecoError, match=f"takes {MOST_HITS}"):
         energies(replaced(events, MUON=create(CALORIMETER_HIT, offsets, {})))
+
+
+def test_subsets_count_once_and_need_their_parents(events, made):
+    events = replaced(events, Again=subset(CALORIMETER_HIT, events.batches[0][BARREL]))
+    twice = events.apply(GravNetPF(Input=",".join([*hit_names(made), "Again"])))
+    once = events.apply(GravNetPF(Input=",".join(hit_names(made))))
+    assert twice.arrays("GravNetPFOs").to_list() == once.arrays("GravNetPFOs").to_list()
+    with pytest.raises(RecoError, match="Again is a subset of a collection that the input lacks"):
+        replaced(events, **{BARREL: None}).apply(GravNetPF(Input="Again"))
+
+
+def test_particles_without_any_tracks_are_linked_to_the_truth(events):
+    events = replaced(events, **{TRACKS: None, f"{TRACKS}MCTruthLink": None})
+    with pytest.warns(UserWarning, match="has no tracks"):
+        (batch,) = events.apply(GravNetPF(), ParticleTruthLinker()).batches
+    assert len(batch["ParticleTruthLinks"]) == len(batch["GravNetPFOs"]) > 100
+
+
+@pytest.mark.parametrize(
+    "change", [{}, {"blocks": 3}, {"k": 12.0}, {"t_d": "1"}, {"refinements": -1}]
+)
+def test_a_card_may_be_sorted_but_not_damaged(events, made, tmp_path, change):
+    model = onnx.load(SHIPPED / "ild_pflow.onnx")
+    card = json.loads(model.metadata_props[0].value)
+    card["settings"] |= change
+    model.metadata_props[0].value = json.dumps(card, sort_keys=True)
+    onnx.save(model, path := tmp_path / "model.onnx")
+    if change:
+        with pytest.raises(RecoError, match="the card of"):
+            events.apply(GravNetPF(Model=path))
+    else:
+        assert_alike(
+            events.apply(GravNetPF(Model=path)).arrays("GravNetPFOs").energy,
+            made.arrays("GravNetPFOs").energy,
+            0,
+        )
 
 
 def test_the_thresholds_act(events):

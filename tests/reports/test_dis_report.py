@@ -84,7 +84,7 @@ def test_what_cannot_be_reported(cli, reco, output, monkeypatch):
     monkeypatch.chdir(output.parent)
     reco("--IOSvc.outputCommands", "drop Particle", inputs=[ATHENA])
     cli("report", output).assert_refused("no generator's record")
-    cli("report", DEMO).assert_refused("give --detector")
+    cli("report", DEMO, "--selection", "paper").assert_refused("no meaning for jets")
     cli("report", ATHENA, "--q2-min", 1e5).assert_refused("none of those")
     cli("report", ATHENA, "--output", "report.json").assert_refused(".html")
     assert list(Path().iterdir()) == [Path(output.name)]

@@ -114,7 +114,7 @@ def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
         "features": NAMES,
         "unused": INPUTS[trainer.settings.shape.inputs],
         "classes": list(CLASSES),
-        "antiquark": True,
+        "antiquark": bool(jets.sign.any()),
         "detectors": sorted({source["detector"] for source in jets.sources}),
         "jet_energy": [math.floor(low), math.ceil(high)],
         "samples": samples,

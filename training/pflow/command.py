@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from k4dnnreco.errors import RecoError
-from k4dnnreco.hosts.flags import Parser, positive
+from k4dnnreco.hosts.flags import Parser, above_zero, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
 from k4dnnreco.pflow.event import DEPTH, DETECTOR, ENERGY
@@ -63,15 +63,15 @@ def add_training_flags(parser: Parser) -> None:
     add("--configuration", choices=RECIPES, default=usual.configuration, help="[%(default)s]")
     text = f"of {EVENTS_PER_STEP} events [%(default)s]"
     add("--steps", type=positive, default=usual.steps, help=text)
-    add("--learning-rate", type=float, default=usual.learning_rate, help="[%(default)s]")
+    add("--learning-rate", type=above_zero, default=usual.learning_rate, help="[%(default)s]")
     add("--seed", type=int, default=usual.seed, help="[%(default)s]")
     add("--threads", type=positive, default=1, help="[%(default)s]")
     add("--samples", default="", help="a description of the samples, for the model's card")
 
 
 def train(ntuples: list[str], flags: argparse.Namespace, n_coordinates: int, output: str) -> None:
-    if flags.seed < 0 or not flags.learning_rate > 0:
-        raise RecoError("--seed cannot be negative, and --learning-rate must be positive")
+    if flags.seed < 0:
+        raise RecoError("--seed cannot be negative")
     torch.set_num_threads(flags.threads)
     torch.set_flush_denormal(True)
     given: dict[str, Any] = vars(flags) | {"coordinates": n_coordinates}

@@ -48,8 +48,7 @@ def export(network: Network, card: dict[str, Any], events: Sequence[Event], path
             flow.clusters(Event(event.hits[:n_hits], event.tracks[:n_tracks]))
     examples = {stage: (inputs, outputs) for stage, inputs, outputs in reversed(recorder.calls)}
     models = {stage: _stage(stage, network[stage], *examples[stage]) for stage in network}
-    stages = {name: [each.name for each in model.graph.output] for name, model in models.items()}
-    save(_switched(list(models.values())), card | {"stages": stages}, path)
+    save(_switched(list(models.values())), card, path)
 
     model = FlowModel(str(path))
     for stage, inputs, outputs in recorder.calls:

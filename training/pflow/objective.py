@@ -115,9 +115,11 @@ def cluster_losses(clusters: Clusters, truth: Truth, n_tracks: int) -> dict[str,
         of_tracks[:, REPEATS], _like(verdicts, truth.repeats), reduction="none"
     )
     known = _like(verdicts, labels >= 0)
+    has_truth = np.bincount(shares.owner, shares.value, count) >= clusters.showers.deposits / 2
+    labelled = _like(verdicts, has_truth)
     losses = {
         # Poisson's deviance, whose best guess is the mean, so that sums come out right.
-        "energy": (found - true - true * torch.log(found / true)).sum(),
+        "energy": ((found - true - true * torch.log(found / true)) * labelled).sum(),
         "kind": (neutral * _like(verdicts, np.minimum(energy, 1))).sum() + (charged * known).sum(),
         "repeats": (repeats * known).sum(),
     }

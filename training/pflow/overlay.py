@@ -29,7 +29,7 @@ UNCHANGED, WITH_BACKGROUND = 0.2, 0.25  #: shares of the events
 CONE, LEAST_SPRAY = 0.45, 2.0  #: radians and GeV
 SOFT_ENERGY, SOFT_PARTICLES = 1.5, 8  #: GeV, and the mean number in an event with background
 LOST_TRACKS = 0.005
-NEAREST_SPRAYS = 60
+NEAREST_SPRAYS, SEARCHED = 60, 200_000  #: a partner is among the nearest of so many turned sprays
 
 
 class Spray(NamedTuple):
@@ -56,12 +56,16 @@ class Overlay:
         base, own = self.events[chosen], self.own[chosen]
         if random.random() < UNCHANGED:
             return base
-        pieces = [_only(base, _some(np.unique(base.particles["family"]), random))]
+        pieces = [
+            _only(base, _some(np.unique(base.particles["family"]), random), with_unlabelled=True)
+        ]
         for spray in own[:2] + [own[i] for i in random.permutation(len(own))[:2]]:
             if random.random() < 0.6:
-                closeness = self.axes @ spray.axis.astype(np.float32)
+                step = 1 + (len(self.axes) - 1) // SEARCHED
+                first = int(random.integers(step))
+                closeness = self.axes[first::step] @ spray.axis.astype(np.float32)
                 count = min(NEAREST_SPRAYS, len(closeness))
-                near = np.argpartition(-closeness, count - 1)[:count]
+                near = np.argpartition(-closeness, count - 1)[:count] * step + first
                 pieces += self._partner(spray, near, random)
         if random.random() < WITH_BACKGROUND:
             pieces += [self._soft(random), self._soft(random)]
@@ -158,11 +162,13 @@ def _some(families: Array, random: np.random.Generator) -> Array:
     return chosen
 
 
-def _only(source: Simulated, families: Array) -> Simulated:
+def _only(source: Simulated, families: Array, with_unlabelled: bool = False) -> Simulated:
     """A hit that loses most of its energy would hardly have passed the threshold."""
     kept = np.append(np.isin(source.particles["family"], families), False)
     shares = Shares(*(column[kept[source.shares.particle]] for column in source.shares))
     energy = np.bincount(shares.owner, shares.value, len(source.event.hits))
+    if with_unlabelled:
+        energy += source.event.hits[:, ENERGY] * (source.hit_labels < 0)
     hits = energy > np.minimum(0.3 * source.event.hits[:, ENERGY], 0.01)
     particles = source.particles.copy()
     particles["visible"] *= kept[:-1]

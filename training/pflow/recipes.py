@@ -4,11 +4,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.errors import RecoError
 from k4dnnreco.pflow.flow import Settings
+from k4dnnreco.training.descent import DIVERGED
 from k4dnnreco.training.pflow import head, network, paper
 
 
@@ -55,4 +58,6 @@ class Network(nn.ModuleDict):
 
     def array(self, output: Tensor) -> Array:
         values: Array = output.detach().float().cpu().numpy()
+        if not np.isfinite(values).all():
+            raise RecoError(DIVERGED)
         return values

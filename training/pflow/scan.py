@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """k4dnnreco scan-pflow NTUPLE... [--model MODEL...] [--coordinates N... --train-on NTUPLE...]"""
 
+import sys
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -14,6 +15,7 @@ from k4dnnreco.reports.page import markdown_row
 from k4dnnreco.training.pflow.command import add_training_flags, coordinates, train
 from k4dnnreco.training.pflow.data import Sample
 from k4dnnreco.training.pflow.measure import measure
+from k4dnnreco.training.pflow.recipes import RECIPES
 
 
 def main(argv: list[str]) -> None:
@@ -27,7 +29,7 @@ def main(argv: list[str]) -> None:
     add("--model", nargs="+", default=[], help="shipped models or files")
     add("--t-beta", nargs="+", type=float, default=[0.5, 0.7, 0.9], help="[0.5 0.7 0.9]")
     add("--t-d", nargs="+", type=float, default=[0.3, 0.5, 0.8], help="[0.3 0.5 0.8]")
-    add("--refinements", type=int, help="0 shows the condensation alone [the model's]")
+    add("--refinements", type=int, default=-1, help="0 shows the condensation alone [the model's]")
     add("--coordinates", nargs="+", type=coordinates, default=[], help="train a model with each")
     add("--train-on", nargs="+", default=[], help="the ntuples for that")
     add("--folder", type=Path, default=Path("scan"), help="for those models [%(default)s]")
@@ -35,8 +37,8 @@ def main(argv: list[str]) -> None:
     flags = parser.parse_args(argv)
     if not (flags.model or flags.coordinates) or bool(flags.coordinates) != bool(flags.train_on):
         parser.error("give --model, or --coordinates with --train-on")
-    if not all(0 < t <= 1 for t in flags.t_beta) or not all(t > 0 for t in flags.t_d):
-        parser.error("--t-beta must be above 0 and at most 1, and --t-d above 0")
+    for t_beta, t_d in product(flags.t_beta, flags.t_d):  # before anything is trained
+        replace(RECIPES["default"].settings, t_beta=t_beta, t_d=t_d)
     ntuples, models = expand(flags.ntuples), list(map(FlowModel, flags.model))
     for number in flags.coordinates:
         path = str(flags.folder / f"coordinates_{number}.onnx")
@@ -47,12 +49,13 @@ def main(argv: list[str]) -> None:
     print("Efficiency / purity, and the summed over the true visible energy, in %\n")
     print(markdown_row(head), markdown_row(["---"] * len(head)), sep="\n")
     for model in models:
-        events, usual = Sample.load(ntuples, model.settings).events, model.settings
-        if flags.refinements is not None and usual.refinements:
-            usual = replace(usual, refinements=max(flags.refinements, 0))
+        sample = Sample.load(ntuples, model.settings)
+        for warning in model.misfit(sample.geometry["models"][0]):
+            print(f"Warning   {warning}", file=sys.stderr)
         for t_beta, t_d in product(flags.t_beta, flags.t_d):
-            result = measure(Flow(model, replace(usual, t_beta=t_beta, t_d=t_d)), events)
+            settings = model.settings.changed(t_beta, t_d, flags.refinements)
+            result = measure(Flow(model, settings), sample.events)
             pairs = (f"{a.percent(1)} / {b.percent(1)}" for a, b in result.clustering.values())
-            point = (model.name, model.card["training"]["coordinates"], t_beta, t_d)
+            point = (model.name, model.card.get("training", {}).get("coordinates"), t_beta, t_d)
             energy = (result.resolution.percent(), result.response.percent())
             print(markdown_row([*map(str, point), *pairs, *energy]), flush=True)

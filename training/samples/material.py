@@ -16,6 +16,7 @@ from k4dnnreco.errors import RecoError
 
 REACH = 700  #: mm; what starts further out hardly gives a track near the jet
 X0_OVER_LAMBDA = 0.5  #: between silicon's 0.2 and the 0.8 of beryllium
+SERVICES = (1, 2.5)  #: an event's material over the card's, which has no cables and supports
 HADRONS, CHARGED = (211, 321, 2212, 2112, 130), (11, 13, 211, 321, 2212)
 BAD_FITS, BAD_ELECTRON_FITS = 0.025, 0.2  #: shares of the tracks
 PULLS = (2, 30)  #: their distance from the truth, in usual errors, with a uniform logarithm
@@ -50,12 +51,13 @@ def barrels_of(card: str) -> Array:
 
 def through_material(particles: Particles, barrels: Array, rng: np.random.Generator) -> Particles:
     """In no order."""
+    factors = rng.uniform(*SERVICES, particles.event.max(initial=0) + 1)
     for radius, half_length, share in barrels:
         crossing, paths = _crossings(particles, radius, half_length)
         is_photon, momentum = particles.pdg == 22, np.linalg.norm(particles.p4[:, :3], axis=1)
         is_hadron = np.isin(np.abs(particles.pdg), HADRONS) & (momentum > 0.5)
         rate = 7 / 9 * (is_photon & (momentum > 0.02)) + X0_OVER_LAMBDA * is_hadron
-        struck = rng.random(len(rate)) < -np.expm1(-rate * share * paths)
+        struck = rng.random(len(rate)) < -np.expm1(-rate * share * paths * factors[particles.event])
         there = particles._replace(vertex=crossing)
         particles = Particles.joined(
             particles.take(~struck),
