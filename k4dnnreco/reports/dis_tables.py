@@ -9,12 +9,11 @@ from k4dnnreco.dis.metrics import WINDOWS, Y_BINS, Resolution, resolution
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.figure import Figure, share
 from k4dnnreco.reports.dis_inputs import Results
+from k4dnnreco.reports.page import markdown_row
 
 Bins = Sequence[tuple[float, float]]
 Y_LABELS = [f"{low}-{high}" for low, high in Y_BINS]
 MEASURES = {"half-width": "half_width", "RMS": "rms", "median bias": "bias"}
-
-from k4dnnreco.reports.page import markdown_row
 
 
 def in_bins(values: Array, bins: Bins) -> list[Array]:
