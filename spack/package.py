@@ -29,6 +29,8 @@ class K4dnnreco(CMakePackage, Key4hepPackage):
         depends_on(f"py-{name}", type="run")
     for name in ("matplotlib@3.7:", "onnxruntime@1.18:", "requests", "tqdm", "uproot@5.7:"):
         depends_on(f"py-{name}", type="run")
+    for name in ("cryptography", "dask-jobqueue", "distributed"):
+        depends_on(f"py-{name}", type="run")
     depends_on("py-hypothesis", type="test")
     depends_on("py-pytest", type="test")
 

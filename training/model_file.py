@@ -1,20 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What all trained models share: the name of their file, and the head of their card."""
+"""What all trained models share: the head of their card."""
 
-import argparse
 import subprocess
 from pathlib import Path
 from typing import Any
 
 from k4dnnreco import __version__
 from k4dnnreco.models import CARD_VERSION
-
-
-def model_path(text: str) -> str:
-    """A flag's type. The ending keeps `--output *.root` from writing over an ntuple."""
-    if not text.endswith(".onnx"):
-        raise argparse.ArgumentTypeError(f"must end in .onnx, unlike {text}")
-    return text
 
 
 def card_head(task: str) -> dict[str, Any]:

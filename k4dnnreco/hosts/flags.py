@@ -4,7 +4,7 @@
 import argparse
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from k4dnnreco.algorithm import Algorithm
@@ -42,6 +42,20 @@ def above_zero(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be above 0, not {text}")
     return float(text)
+
+
+def ending(*suffixes: str) -> Callable[[str], str]:
+    """An output flag's type. The ending keeps `--output *.root` from writing over an input."""
+
+    def path(text: str) -> str:
+        if not text.lower().endswith(suffixes):
+            raise argparse.ArgumentTypeError(f"must end in {suffixes[0]}, unlike {text}")
+        return text
+
+    return path
+
+
+html_path, model_path = ending(".html", ".htm"), ending(".onnx")
 
 
 def add_file_flags(parser: Parser) -> Any:
@@ -121,4 +135,7 @@ def _add_job_flags(parser: Parser) -> None:
         help="such as 'drop *' 'keep Durham*' 'keep type T'; the last match wins [keep *]",
     )
     group.add_argument("--batch-size", default=0, help="events at a time [by their size]", **number)
-    parser.flags += ["--num-events", "--batch-size"]
+    group.add_argument(
+        "--summary", type=ending(".json"), metavar="FILE.json", help="the job's counts"
+    )
+    parser.flags += ["--num-events", "--batch-size", "--summary"]

@@ -27,13 +27,17 @@ class Plan:
         detector = self.survey.detector
         return f"Detector  {detector.name if detector else 'not recognised'}"
 
-    def require_files(self) -> Source:
+    def require_input(self) -> Source:
         """The first input. Files are asked for only now, so that `--help` needs none."""
         if self.first is None:
             raise RecoError("give the input with --IOSvc.Input")
+        return self.first
+
+    def require_files(self) -> Source:
+        first = self.require_input()
         if not self.output:
             raise RecoError("give the output with --IOSvc.Output")
-        return self.first
+        return first
 
     def left_out_lines(self, without_model: dict[str, str]) -> list[str]:
         """What will not run, and why. Fails if that is everything."""
@@ -61,6 +65,11 @@ def step_text(algorithm: Algorithm) -> str:
     used = ", ".join(name for name in algorithm.inputs if name not in algorithm.absent)
     text = f"{used or 'no collection'} -> {', '.join(algorithm.outputs) or 'no collection'}"
     return f"{text} (model {model})" if (model := algorithm.provenance.get("model")) else text
+
+
+def model_hashes(algorithms: Iterable[Algorithm]) -> dict[str, str]:
+    known = (each for each in algorithms if "model_sha256" in each.provenance)
+    return {each.name: each.provenance["model_sha256"] for each in known}
 
 
 def counts_text(algorithm: Algorithm) -> str:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The host of `k4dnnreco run`: a loop over batches."""
 
+import argparse
+import json
 import runpy
 import time
 from collections import Counter
@@ -10,11 +12,11 @@ from typing import ClassVar
 from tqdm import tqdm
 
 from k4dnnreco import options as options_package
-from k4dnnreco.algorithm import Algorithm
+from k4dnnreco.algorithm import Algorithm, Context
 from k4dnnreco.chain import Chain
 from k4dnnreco.errors import RecoError, suggest
 from k4dnnreco.hosts.flags import apply_flags
-from k4dnnreco.hosts.plan import Plan, summary
+from k4dnnreco.hosts.plan import Plan, model_hashes, summary
 from k4dnnreco.io.inputs import batches, plan_spans
 from k4dnnreco.io.selection import Selection
 from k4dnnreco.io.staging import Staging
@@ -67,16 +69,34 @@ def find_options(name: str) -> Path:
     raise RecoError(f"there is no options file {name}. {suggest(path.name, installed)}")
 
 
+def configure(options: str, arguments: list[str]) -> tuple[Plan, argparse.Namespace]:
+    """The options file's plan with the flags applied, and the job's own flags."""
+    plan = Loader(arguments).load(find_options(options))
+    return plan, apply_flags(f"k4dnnreco run {options}", plan.algorithms, arguments)
+
+
+def reco_plan(file: str, detector: str | None) -> Plan:
+    """What reco.py would do with one file."""
+    arguments = [f"--IOSvc.Input={file}", f"--detector={detector or ''}"]
+    plan = Loader(arguments).load(installed_options()["reco.py"])
+    if len(plan.inputs) > 1:
+        raise RecoError(f"give one file: {file} matches {len(plan.inputs)}")
+    return plan
+
+
+def prepare(plan: Plan, output: Path) -> tuple[Chain, Context]:
+    context = plan.survey.context()
+    context.output_file = None if plan.write_events else output
+    return Chain(plan.algorithms, context, plan.require_files().schema, skip=True), context
+
+
 def run(options: str, arguments: list[str]) -> None:
     started = time.perf_counter()
-    plan = Loader(arguments).load(find_options(options))
-    flags = apply_flags(f"k4dnnreco run {options}", plan.algorithms, arguments)
+    plan, flags = configure(options, arguments)
     first = plan.require_files()
     selection = Selection(flags.commands)
     with Staging(plan.output, plan.inputs) as staging:
-        context = plan.survey.context()
-        context.output_file = None if plan.write_events else staging.file
-        chain = Chain(plan.algorithms, context, first.schema, skip=True)
+        chain, context = prepare(plan, staging.file)
         lines = plan.describe(chain) + selection.warnings(context.types)
         spans = plan_spans(first, plan.inputs, flags.first, flags.num_events, bool(plan.detector))
         writer = open_writer(first, spans, chain, selection, staging) if plan.write_events else None
@@ -95,6 +115,8 @@ def run(options: str, arguments: list[str]) -> None:
             algorithm.finalize()
         if writer:
             writer.close()
+        if flags.summary:
+            _write_summary(Path(flags.summary), chain, n_events)
         staging.commit()
     elapsed = time.perf_counter() - started
     print(
@@ -102,3 +124,9 @@ def run(options: str, arguments: list[str]) -> None:
         f"Wrote {plan.output}: {n_events} events in {elapsed:.1f} s",
         sep="\n",
     )
+
+
+def _write_summary(path: Path, chain: Chain, n_events: int) -> None:
+    counts = {each.name: +each.counts for each in chain.algorithms if +each.counts}
+    models = model_hashes(chain.algorithms)
+    path.write_text(json.dumps({"events": n_events, "models": models, "counts": counts}) + "\n")

@@ -181,6 +181,7 @@ class _Converter:
             name: self.merged(TOWERS, [self.leaf(tower, leaf) for tower in TOWERS])
             for name, leaf in leaves.items()
         }
+        columns["energy"] = np.zeros_like(columns["time"])  # as k4SimDelphes leaves it
         return create(edm4hep.CALORIMETER_HIT, self.places(TOWERS)[0], columns)
 
     def clusters(self, name: str) -> Collection:

@@ -11,6 +11,8 @@ from typing import Self
 from k4dnnreco.errors import RecoError
 from k4dnnreco.io.locations import is_url
 
+PREFIX = ".k4dnnreco-"
+
 
 class Staging:
     """A hidden folder beside the output. `file` in it becomes the output on `commit`."""
@@ -26,7 +28,7 @@ class Staging:
                 raise RecoError(f"the output {output} is also an input: choose another name")
         try:
             self.output.parent.mkdir(parents=True, exist_ok=True)
-            self.folder = Path(tempfile.mkdtemp(prefix=".k4dnnreco-", dir=self.output.parent))
+            self.folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=self.output.parent))
         except OSError as error:
             raise self._cannot_write(error) from error
         self.file = self.folder / "output.root"

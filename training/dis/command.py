@@ -7,7 +7,7 @@ from typing import Any
 
 from k4dnnreco.dis.ntuple import Labelled, read_ntuples
 from k4dnnreco.dis.results import NETWORK
-from k4dnnreco.hosts.flags import Parser, above_zero, positive
+from k4dnnreco.hosts.flags import Parser, above_zero, model_path, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
 from k4dnnreco.reports.dis_inputs import model_results
@@ -15,7 +15,6 @@ from k4dnnreco.reports.dis_tables import comparison_table
 from k4dnnreco.training.dis.export import export, model_card
 from k4dnnreco.training.dis.fitting import Schedule, use_threads
 from k4dnnreco.training.dis.recipes import BATCH_SIZE, NETWORKS, Recipe, train
-from k4dnnreco.training.model_file import model_path
 
 
 def add_training_flags(parser: Parser) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from k4dnnreco.errors import RecoError
-from k4dnnreco.hosts.flags import Parser, above_zero, positive
+from k4dnnreco.hosts.flags import Parser, above_zero, model_path, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
 from k4dnnreco.jets.features import NAMES
@@ -23,7 +23,7 @@ from k4dnnreco.ntuples.jets import Jets
 from k4dnnreco.training.jets.export import export, imported
 from k4dnnreco.training.jets.network import INPUTS, Shape
 from k4dnnreco.training.jets.trainer import Settings, Trainer
-from k4dnnreco.training.model_file import card_head, model_path
+from k4dnnreco.training.model_file import card_head
 
 FINE_TUNING_RATE = 3e-4
 

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 
 from k4dnnreco.errors import RecoError
-from k4dnnreco.hosts.flags import Parser, above_zero, positive
+from k4dnnreco.hosts.flags import Parser, above_zero, model_path, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
 from k4dnnreco.pflow.event import DEPTH, DETECTOR, ENERGY
 from k4dnnreco.pflow.flow import INTERFACE
 from k4dnnreco.pflow.model import CHECKED, TASK
 from k4dnnreco.training.descent import device
-from k4dnnreco.training.model_file import card_head, model_path
+from k4dnnreco.training.model_file import card_head
 from k4dnnreco.training.pflow.data import Sample
 from k4dnnreco.training.pflow.export import export
 from k4dnnreco.training.pflow.recipes import RECIPES

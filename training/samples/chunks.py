@@ -1,20 +1,21 @@
 # SPDX-License-Identifier: Apache-2.0
 """Samples made of seeded chunks, each a ROOT file, that a rerun skips."""
 
+import argparse
 import hashlib
 import json
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from tqdm import tqdm
 
+from k4dnnreco.campaign.cluster import completed
 from k4dnnreco.errors import RecoError
 from k4dnnreco.io.rootfile import RootFile
 
@@ -81,8 +82,13 @@ class Sample:
             )
         return Path(found).absolute()
 
-    def run(self, processes: Sequence[str], events: int, chunk_events: int, workers: int) -> None:
-        """Bring the folder up to `events` events of each process, and say what it then holds."""
+    def run(
+        self, processes: Sequence[str], events: int, chunk_events: int, where: argparse.Namespace
+    ) -> None:
+        """Bring the folder up to `events` events of each process, and say what it then holds.
+
+        `where` has the flags of the cluster.
+        """
         chunks = [
             Chunk(process, index, min(chunk_events, events - start))
             for index, start in enumerate(range(0, events, chunk_events))
@@ -93,9 +99,17 @@ class Sample:
         if missing:
             with tempfile.TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
                 self.check(Path(scratch))
-        with ProcessPoolExecutor(workers) as pool:
-            for _ in tqdm(pool.map(self._make, missing), total=len(missing), disable=None):
-                pass
+        # Workers may start in another folder, and with another PATH.
+        own = replace(
+            self,
+            folder=self.folder.absolute(),
+            card=self.card.absolute(),
+            program=str(self.executable),
+        )
+        made = completed(own._make, missing, where, self.folder)
+        errors = [error for _, error in tqdm(made, total=len(missing), disable=None) if error]
+        if errors:
+            raise errors[0]
         counts = list(filter(None, map(self._count, self.folder.glob("*.root"))))
         print(f"{self.folder} holds {sum(counts)} events in {len(counts)} files")
 

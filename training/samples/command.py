@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """k4dnnreco generate FOLDER --card CARD --events N --seed S"""
 
-import os
 from pathlib import Path
 
+from k4dnnreco.campaign.cluster import add_cluster_flags
 from k4dnnreco.detectors import load_detector
 from k4dnnreco.hosts.flags import Parser, above_zero, positive
 from k4dnnreco.training.samples.chunks import CARDS, Range
@@ -18,7 +18,7 @@ def add_sample_flags(
     add("folder", type=Path)
     add("--events", type=positive, required=True, help="of each process")
     add("--seed", type=int, required=True, help="samples with different seeds are independent")
-    add("--workers", type=positive, default=len(os.sched_getaffinity(0)), help="[one a core]")
+    add_cluster_flags(parser)
     add("--chunk-events", type=positive, default=chunk_events, help="in each file [%(default)s]")
     add(f"--{flag}", default=program, help=f"the program [{program or 'from PATH'}]")
 
@@ -68,4 +68,4 @@ def main(argv: list[str]) -> None:
         sample = HiggsSample(flags.folder, flags.card, flags.seed, program, *own)
     else:
         parser.error("give --card or --detector")
-    sample.run(decays, flags.events, flags.chunk_events, flags.workers)
+    sample.run(decays, flags.events, flags.chunk_events, flags)

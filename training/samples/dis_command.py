@@ -58,4 +58,4 @@ def main(argv: list[str]) -> None:
         tuple(flags.q2_min),
         flags.shower,
     )
-    sample.run(["dis"], flags.events, flags.chunk_events, flags.workers)
+    sample.run(["dis"], flags.events, flags.chunk_events, flags)

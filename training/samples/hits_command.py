@@ -31,9 +31,9 @@ def main(argv: list[str]) -> None:
         flags.compact,
         flags.seed,
         flags.ddsim,
-        flags.steering,
+        flags.steering.absolute(),
         flags.energy,
         flags.boost,
         flags.central,
     )
-    sample.run([flags.process], flags.events, flags.chunk_events, flags.workers)
+    sample.run([flags.process], flags.events, flags.chunk_events, flags)

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: Apache-2.0
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from k4dnnreco import read
+from k4dnnreco.campaign.units import listed
+
+from helpers import DEMO, assert_contains, damaged_demo, raw, scores
+
+
+def record(folder):
+    """The latest line of each job."""
+    lines = (folder / "campaign.jsonl").read_text().split("\n")[1:-1]
+    return {unit["output"]: unit for unit in map(json.loads, lines)}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+def test_it_survives_a_bad_file_a_killed_worker_and_a_killed_driver(cli, reco, tagged, tmp_path):
+    inputs, folder = tmp_path / "in put", tmp_path / "done"
+    for name in ("a/same.root", "b/same.root", "a/one more.root", "b/last.root"):
+        (inputs / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(DEMO, inputs / name)
+    bad = damaged_demo(inputs)
+    flags = ("-n", 0, "--IOSvc.outputCommands", "drop Durham*", "drop Isolated*", "drop JetTags")
+    reco(*flags, to=inputs / "empty.root")
+    arguments = ["campaign", "reco.py", "--inputs", f"{inputs}/**/*.root", "--output-dir", folder]
+    arguments += ["--workers", "2", "--retries", "0"]
+    driver = psutil.Popen(
+        [sys.executable, "-m", "k4dnnreco", *arguments], stdout=subprocess.DEVNULL
+    )
+
+    def jobs():
+        return [each for each in driver.children(recursive=True) if "run" in each.cmdline()]
+
+    job = wait_until(jobs)[0]
+    family = [driver, *driver.children(recursive=True)]
+    sockets = [s for each in family for s in each.net_connections() if s.status == "LISTEN"]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+    cli(*arguments).assert_refused("another campaign is running")
+    job.parent().kill()
+    job.kill()
+    wait_until(lambda: sum(unit["status"] == "done" for unit in record(folder).values()) >= 2)
+    family = driver.children(recursive=True)
+    driver.send_signal(signal.SIGKILL)
+    driver.wait()
+    wait_until(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
+    with (folder / "campaign.jsonl").open("a") as file:
+        file.write('{"input": "half a li')
+
+    result = cli(*arguments)
+    result.assert_refused("1 of 6 jobs failed", str(bad))
+    assert f"Failed    {bad}" in result.out and "Wrote 168 events in 5 files" in result.out
+    assert "6 of 6 jobs to run" not in result.out
+    units = {name: unit for name, unit in record(folder).items() if unit["status"] == "done"}
+    assert set(os.listdir(folder)) == {*units, "campaign.jsonl"}
+    assert len({unit["input"] for unit in units.values()}) == 5
+    for name in units.keys() - {"empty.root"}:
+        assert_contains(raw(folder / name), raw(tagged))
+        assert len(units[name]["models"]["ParTTagger"]) == 64
+
+    cli(*arguments, "--JetClustering.NJets", 3).assert_refused("campaign with other flags")
+    shutil.copy(DEMO, bad)
+    (folder / "last.root").unlink()
+    result = cli(*arguments)
+    assert result.code == 0 and "2 of 6 jobs to run" in result.out and "210 events" in result.out
+
+
+def test_one_file_is_split_for_the_workers_of_a_running_scheduler(
+    cli, tagged, tmp_path, monkeypatch
+):
+    from distributed import LocalCluster  # noqa: PLC0415
+
+    monkeypatch.setattr("k4dnnreco.campaign.units.FEWEST_EVENTS", 20)
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **where) as cluster:
+        flags = ("--scheduler", cluster.scheduler_address, "--workers", 3, "--output-dir", tmp_path)
+        result = cli("campaign", "reco.py", "--inputs", DEMO, DEMO, *flags)
+    assert result.code == 0, result.err
+    parts = sorted(tmp_path.glob("*.root"))
+    assert [path.name.split(".")[-2] for path in parts] == ["0-20", "21-41"]
+    np.testing.assert_allclose(scores(read(parts)), scores(read(tagged)), atol=1e-5)
+
+
+def test_a_file_list_as_other_editors_save_it(tmp_path):
+    text = "# mine\r\n\r\n  a b.root \r\n/data/c.root\r\nroot://host//d.root"
+    (path := tmp_path / "list.txt").write_text(text, "utf-8-sig")
+    assert listed(path) == [str(tmp_path / "a b.root"), "/data/c.root", "root://host//d.root"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--JetClustering.Njets", 3], "Did you mean --JetClustering.NJets"),
+        (["-n", 5], "sets each job's"),
+        (["--IOSvc.Output", "x.root"], "sets each job's"),
+    ],
+)
+def test_mistakes_show_before_anything_runs(cli, tmp_path, flags, words):
+    cli("campaign", "reco.py", "--inputs", DEMO, "--output-dir", tmp_path, *flags).assert_refused(
+        words
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_writes_over_no_file_of_others(cli, tmp_path):
+    (tmp_path / DEMO.name).write_text("precious")
+    cli("campaign", "reco.py", "--inputs", DEMO, "--output-dir", tmp_path).assert_refused(
+        "is taken"
+    )
+    assert (tmp_path / DEMO.name).read_text() == "precious"
