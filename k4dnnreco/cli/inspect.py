@@ -5,7 +5,7 @@ from k4dnnreco.chain import Chain
 from k4dnnreco.edm.ragged import lengths
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser, add_detector_flag
-from k4dnnreco.hosts.standalone import Loader, installed_options
+from k4dnnreco.hosts.standalone import reco_plan
 from k4dnnreco.io.source import Source
 
 SAMPLE_EVENTS = 100
@@ -20,11 +20,8 @@ def main(argv: list[str]) -> None:
     parser.add_argument("file", help="a path or URL")
     add_detector_flag(parser)
     flags = parser.parse_args(argv)
-    arguments = [f"--IOSvc.Input={flags.file}", f"--detector={flags.detector or ''}"]
-    plan = Loader(arguments).load(installed_options()["reco.py"])
-    if plan.first is None or len(plan.inputs) > 1:
-        raise RecoError(f"inspect takes one file, and {flags.file} matches {len(plan.inputs)}")
-    source = plan.first
+    plan = reco_plan(flags.file, flags.detector)
+    source = plan.require_input()
     lines = [
         f"File      {source.location}",
         f"Format    {source.format}",

@@ -12,8 +12,10 @@ from k4dnnreco.errors import RecoError, report, suggest
 
 COMMANDS = {
     "run": ("cli.run", "run an options file, such as reco.py, without Key4hep"),
+    "campaign": ("cli.campaign", "run it on many files, here or on a batch farm"),
     "inspect": ("cli.inspect", "show what a file holds, its detector, and what would run on it"),
     "report": ("cli.report", "measure the performance on simulated events, as HTML and JSON"),
+    "display": ("cli.display", "draw events on an interactive 3D page"),
     "demo": ("cli.demo", "tag the jets of a small bundled sample"),
     "generate": ("training.samples.command", "generate jet samples with Pythia 8 and Delphes"),
     "generate-dis": ("training.samples.dis_command", "generate radiative DIS samples"),

@@ -8,7 +8,7 @@ from typing import Any
 
 from k4dnnreco.dis import ntuple as dis_ntuple
 from k4dnnreco.errors import RecoError
-from k4dnnreco.hosts.flags import Parser, above_zero, add_detector_flag, positive
+from k4dnnreco.hosts.flags import Parser, above_zero, add_detector_flag, html_path, positive
 from k4dnnreco.io.inputs import batches, open_first, plan_spans
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
@@ -39,7 +39,12 @@ def main(argv: list[str]) -> None:
     )
     add = parser.add_argument
     add("files", nargs="+", help="simulated events, or jet or DIS ntuples")
-    add("--output", default="report.html", help="the JSON goes beside it [%(default)s]")
+    add(
+        "--output",
+        type=html_path,
+        default="report.html",
+        help="the JSON goes beside it [%(default)s]",
+    )
     add("-n", "--num-events", type=positive, default=sys.maxsize, help="events to read [all]")
     add_detector_flag(parser)
     add("--model", action="append", default=[], help="run this one; repeat it to compare several")
@@ -57,8 +62,6 @@ def main(argv: list[str]) -> None:
         help="a collection; repeat it to compare several",
     )
     flags = parser.parse_args(argv)
-    if Path(flags.output).suffix.lower() not in (".html", ".htm"):
-        raise RecoError(f"--output is the page, so it must end in .html, unlike {flags.output}")
     files, beside = expand(flags.files), str(Path(flags.output).with_suffix(".json"))
     with Staging(flags.output, files) as page, Staging(beside, files) as data:
         figures, html = _report(files, flags)

@@ -104,6 +104,16 @@ def through(position: Array, momentum: Array, bending: Array) -> Array:
     return np.column_stack([zero, phi, bending / pt, zero, momentum[:, 2] / pt, position])
 
 
+def course(helices: Array, paths: Array) -> Array:
+    """The points [helices, paths, 3] after these transverse paths."""
+    d0, phi, omega, z0, slope, x, y, z = helices[:, : Z + 1].T[:, :, None]
+    half_turn = omega * paths / 2
+    chord, heading = paths * np.sinc(half_turn / np.pi), phi - half_turn
+    across = (x - d0 * np.sin(phi), y + d0 * np.cos(phi))
+    flat = (across[0] + chord * np.cos(heading), across[1] + chord * np.sin(heading))
+    return np.stack([*flat, z + z0 + slope * paths], axis=-1)
+
+
 @compiled
 def at_origin(helices: Array) -> Array:
     """The same helices, with the origin for their reference point."""

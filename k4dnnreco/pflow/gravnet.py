@@ -73,13 +73,7 @@ class GravNetPF(FlowAlgorithm):
         ]
 
     def execute(self, batch: Batch) -> Mapping[str, Collection]:
-        inputs = self.read(batch)
-        cuts = self._flow.settings.cuts(inputs.rows)
-        for what, kept in zip(("hits", "tracks"), cuts, strict=True):
-            self.counts[f"{what} outside the model's cuts"] += len(kept) - int(
-                np.count_nonzero(kept)
-            )
-        inputs = inputs.where(*cuts)
+        inputs = self._within_cuts(batch)
         events = list(map(self._reconstruct, inputs.events()))
         by_cluster = offsets_of(np.array([len(each.shapes) for each in events], np.int64))
         by_particle = offsets_of(np.array([len(each.p4) for each in events], np.int64))
@@ -120,6 +114,24 @@ class GravNetPF(FlowAlgorithm):
             vectors={"parameters": found.chances},
         )
         return {self.Output: particles, self.Clusters: clusters, self.PID: kinds}
+
+    def learned_space(self, batch: Batch) -> tuple[Objects, Array]:
+        """The hits, with the cluster coordinates of each one's node."""
+        inputs, points = self._within_cuts(batch), [np.zeros((0, 3))]
+        for event in inputs.events():
+            if len(event.hits):
+                nodes = self._flow.nodes(event)
+                points.append(self._flow.embed(nodes).coordinates[nodes.showers.of_hit, :3])
+        return inputs.hits, np.concatenate(points)
+
+    def _within_cuts(self, batch: Batch) -> Inputs:
+        inputs = self.read(batch)
+        cuts = self._flow.settings.cuts(inputs.rows)
+        for what, kept in zip(("hits", "tracks"), cuts, strict=True):
+            self.counts[f"{what} outside the model's cuts"] += len(kept) - int(
+                np.count_nonzero(kept)
+            )
+        return inputs.where(*cuts)
 
     def _reconstruct(self, event: Event) -> _Found:
         if not len(event.hits) + len(event.tracks):
