@@ -23,7 +23,7 @@ from k4dnnreco.pflow.model import FlowModel
 from k4dnnreco.training.pflow import paper
 from k4dnnreco.training.pflow.recipes import RECIPES, Network
 
-REPEATS, PEER_EVENTS = 5, 100
+REPEATS, PEER_EVENTS = 3, 100
 PAPER = RECIPES["paper"]
 
 

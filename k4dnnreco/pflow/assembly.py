@@ -13,8 +13,9 @@ from k4dnnreco.edm.particles import (
     PION_MASS,
 )
 from k4dnnreco.edm.ragged import Array
-from k4dnnreco.pflow.event import CHARGE, MOMENTUM, P
+from k4dnnreco.pflow.event import CHARGE, MOMENTUM, P, foreshortened
 from k4dnnreco.pflow.flow import CHARGED_KINDS, NEUTRAL_ENERGY, NEUTRAL_KINDS, REPEATS
+from k4dnnreco.pflow.neighbours import nearest
 from k4dnnreco.pflow.showers import OUTWARDS
 
 LEAST_ENERGY = 0.05  #: GeV, for a cluster without a track to give a particle
@@ -29,10 +30,14 @@ class Particles(NamedTuple):
     charge: Array
     chances: Array  #: of each kind
     of_cluster: Array  #: the particle that holds each cluster with its track, or -1
+    is_main: Array  #: whether that is the one that measures the particle
 
     @classmethod
     def of(cls, tracks: Array, parents: Array, shapes: Array, verdicts: Array) -> "Particles":
-        """A track that goes on after a kink joins the one before it, which has the energy."""
+        """A track that goes on after a kink joins the one before it, which has the energy.
+
+        A cluster with no energy of its own joins the nearest track's particle.
+        """
         n_tracks, verdicts = len(tracks), verdicts.astype(np.float64)
         leader = np.where(
             (verdicts[:n_tracks, REPEATS] > 0) & (parents >= 0), parents, range(n_tracks)
@@ -48,6 +53,10 @@ class Particles(NamedTuple):
         of_cluster = np.full(len(verdicts), -1)
         of_cluster[neutral] = n + np.arange(len(neutral))
         of_cluster[:n_tracks] = charged.searchsorted(leader)
+        fragments, places = np.flatnonzero(of_cluster < 0), foreshortened(shapes)
+        hosts = np.arange(n_tracks) if n_tracks else neutral
+        host = np.append(hosts, -1)[nearest(places[hosts], places[fragments], 1)[:, 0]]
+        of_cluster[fragments] = np.append(of_cluster, -1)[host]
         chances = np.zeros((n + len(neutral), len(KIND_NAMES)))
         chances[:n, :NEUTRAL_HADRON] = _softmax(verdicts[charged, CHARGED_KINDS])
         chances[n:, NEUTRAL_HADRON:] = _softmax(verdicts[neutral, NEUTRAL_KINDS])
@@ -56,7 +65,9 @@ class Particles(NamedTuple):
         p4[:n, 3] = np.hypot(tracks[charged, P], MASSES[chances[:n].argmax(axis=1)])
         p4[n:, :3] = shapes[neutral, OUTWARDS : OUTWARDS + 3] * energy[neutral, None]
         p4[n:, 3] = energy[neutral]
-        return cls(p4, charge, chances, of_cluster)
+        is_main = np.zeros(len(verdicts), bool)
+        is_main[charged] = is_main[neutral[neutral >= n_tracks]] = True
+        return cls(p4, charge, chances, of_cluster, is_main)
 
 
 def _softmax(logits: Array) -> Array:

@@ -34,6 +34,8 @@ class _Found(NamedTuple):
     hit_clusters: Array
     cluster_particles: Array  #: or -1
     track_particles: Array
+    main_clusters: Array  #: whether each comes first in its particle
+    main_tracks: Array
 
 
 class GravNetPF(FlowAlgorithm):
@@ -90,9 +92,14 @@ class GravNetPF(FlowAlgorithm):
         clusters = _clusters(found, inputs, by_cluster)
         many = {
             "clusters": _listed(
-                batch.listed(self.Clusters, clusters), found.cluster_particles, len(found.p4)
+                batch.listed(self.Clusters, clusters),
+                found.cluster_particles,
+                len(found.p4),
+                found.main_clusters,
             ),
-            "tracks": _listed(inputs.tracks, found.track_particles, len(found.p4)),
+            "tracks": _listed(
+                inputs.tracks, found.track_particles, len(found.p4), found.main_tracks
+            ),
         }
         kind, best = found.chances.argmax(axis=1), found.chances.max(axis=1)
         code = CODES[kind] * np.where(found.charge < 0, -1, 1)
@@ -150,20 +157,23 @@ class GravNetPF(FlowAlgorithm):
             offsets_of(filled)[showers.of_hit],
             particles.of_cluster[filled],
             particles.of_cluster[: len(event.tracks)],
+            particles.is_main[filled],
+            particles.is_main[: len(event.tracks)],
         )
 
 
 def _nothing() -> _Found:
-    none, shapes = np.zeros(0, np.int64), np.zeros((0, SHAPE_COLUMNS))
-    return _Found(
-        np.zeros((0, 4)), np.zeros(0), np.zeros((0, len(KIND_NAMES))), shapes, none, none, none
-    )
+    particles = np.zeros((0, 4)), np.zeros(0), np.zeros((0, len(KIND_NAMES)))
+    none = np.zeros(0, np.int64)
+    return _Found(*particles, np.zeros((0, SHAPE_COLUMNS)), none, none, none, none, none)
 
 
-def _listed(objects: Objects, owner: Array, n_owners: int) -> Objects:
-    """In a list for each owner. Those of -1 are in none."""
+def _listed(objects: Objects, owner: Array, n_owners: int, first: Array | int = 0) -> Objects:
+    """In a list for each owner, with those that are `first` ahead. Those of -1 are in none."""
     counts = np.bincount(owner + 1, minlength=n_owners + 1)
-    return objects.take(np.argsort(owner, kind="stable")[counts[0] :], offsets_of(counts[1:]))
+    return objects.take(
+        np.argsort(2 * owner - first, kind="stable")[counts[0] :], offsets_of(counts[1:])
+    )
 
 
 def _clusters(found: _Found, inputs: Inputs, offsets: Array) -> Collection:

@@ -15,7 +15,7 @@ from k4dnnreco.edm.create import with_lists
 from k4dnnreco.edm.edm4hep import CALORIMETER_HIT
 from k4dnnreco.edm.ragged import offsets_of, owners
 from k4dnnreco.models.model import SHIPPED
-from k4dnnreco.pflow.event import ENTRY, HEADING, off_track
+from k4dnnreco.pflow.event import ENTRY, HEADING, Event, off_track
 from k4dnnreco.pflow.inputs import MOST_HITS
 
 from helpers import ILD, assert_contains, edited, raw
@@ -94,6 +94,7 @@ def test_each_hit_and_track_is_used_once_and_the_numbers_add_up(events, made):
     assert len(tracks) == len(batch[TRACKS])
     for objects in (hits, tracks, particles.related("clusters")):
         assert objects.present.all() and (objects.find(objects) == np.arange(len(objects))).all()
+    assert len(particles.related("clusters")) == len(clusters)
     summed = ak.sum(made.arrays("GravNetClusters", "hits").energy, axis=2)
     parts = ak.sum(made.arrays("GravNetClusters", "subdetectorEnergies"), axis=2)
     for each in (summed, parts):
@@ -106,7 +107,8 @@ def test_a_charged_particle_has_its_tracks_momentum_and_a_fitting_code(made):
     particles = ak.flatten(made.arrays("GravNetPFOs"))
     states = ak.flatten(made.arrays("GravNetPFOs", "tracks", "trackStates"))
     assert ak.all((ak.num(states) > 0) == (particles.charge != 0))
-    state, single = states[ak.num(states) == 1][:, 0, 0], particles[ak.num(states) == 1]
+    assert ak.max(ak.num(states)) > 1, "a kink"
+    state, single = states[ak.num(states) > 0][:, 0, 0], particles[ak.num(states) > 0]
     p = np.sqrt(single.momentum.x**2 + single.momentum.y**2 + single.momentum.z**2)
     expected = 2.99792e-4 * 3.5 / state.omega * np.hypot(1, state.tanLambda)
     np.testing.assert_allclose(single.charge * p, expected, 1e-4)
@@ -302,3 +304,16 @@ def test_it_beats_pandora_on_the_same_events(cli, reco, output, shared, files):
         ours, theirs = (report["energy_sums"][n]["central"] for n in ("GravNetPFOs", "PandoraPFOs"))
         assert ours["resolution"]["value"] < theirs["resolution"]["value"]
         assert abs(ours["mean90"]["value"] / 91.2 - 1) < 0.02
+
+
+def test_the_hemispheres_can_be_reconstructed_apart(shared):
+    """As a network that had learnt the event's total energy could not."""
+    events, algorithm = read(shared / "ild/uds91_1_rec.edm4hep.root"), GravNetPF()
+    whole = ak.sum(events.apply(algorithm).arrays("GravNetPFOs").energy, axis=1)
+    apart = []
+    for hits, tracks in algorithm.read(events.batches[0]).events():
+        axis = np.linalg.eigh((hits[:, :3].T * hits[:, 3]) @ hits[:, :3])[1][:, -1]
+        sides = [(hits[:, :3] @ axis > 0), (tracks[:, :3] @ axis > 0)]
+        halves = (Event(hits[sides[0] == side], tracks[sides[1] == side]) for side in (0, 1))
+        apart.append(sum(algorithm._reconstruct(half).p4[:, 3].sum() for half in halves))
+    assert np.median(np.abs(whole - apart)) < 0.2 and abs(np.mean(whole - apart)) < 0.2

@@ -27,7 +27,7 @@ _HEAD = {"energy": 2.0, "kind": 0.3, "repeats": 0.5}
 RECIPES = {
     "default": Recipe(
         network.stages,
-        Settings(True, 0.0025, 2, 12, 0.9, 0.5, 2, 1e30, 0.0),
+        Settings(True, 0.002, 2, 12, 0.9, 0.35, 2, 1e30, 0.0),
         0.5,
         _HEAD | {"attraction": 0.3, "repulsion": 0.3, "beta": 0.1, "likeness": 0.2, "choice": 3.0},
     ),

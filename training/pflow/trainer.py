@@ -70,7 +70,7 @@ class Trainer:
     def losses(self, simulated: Simulated, random: np.random.Generator) -> dict[str, torch.Tensor]:
         """The thresholds vary, so that the head sees other clusters each time."""
         usual, n_tracks = self.recipe.settings, len(simulated.track_labels)
-        risk, t_d = np.exp(random.uniform((-0.7, -0.5), (0.6, 0.3))) * (usual.risk, usual.t_d)
+        risk, t_d = np.exp(random.uniform((-0.48, -0.14), (0.82, 0.66))) * (usual.risk, usual.t_d)
         flow = Flow(self.network, replace(usual, risk=float(risk), t_d=float(t_d)))
         with torch.no_grad():
             nodes = flow.nodes(simulated.event)
