@@ -19,7 +19,6 @@ from torch_geometric.nn import GravNetConv
 from k4dnnreco import GravNetPF, read
 from k4dnnreco.pflow.event import Event
 from k4dnnreco.pflow.flow import Flow, paper_features
-from k4dnnreco.pflow.model import FlowModel
 from k4dnnreco.training.pflow import paper
 from k4dnnreco.training.pflow.recipes import RECIPES, Network
 
@@ -59,12 +58,6 @@ def peer_seconds(events: list[Event]) -> list[float]:
     return times
 
 
-def piled(events: list[Event], count: int) -> list[Event]:
-    """Events of `count` times the hits, in the same detector."""
-    starts = range(0, len(events) - count + 1, count)
-    return [Event(*map(np.concatenate, zip(*events[i : i + count], strict=True))) for i in starts]
-
-
 def main(files: list[str], output: Path) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     torch.set_num_threads(1)
@@ -90,15 +83,6 @@ def main(files: list[str], output: Path) -> None:
         print(
             f"Pandora, as stored   {stored:.0f}, ratio {Figure.of([stored / t for t in ours]):.1f}"
         )
-
-    model = FlowModel(algorithm.provenance["model"])
-    flow, times = Flow(model, model.settings), {}
-    for count in (1, 10, len(events)):
-        large = piled(events, count)
-        each = [seconds(lambda large=large: list(map(flow.clusters, large))) for _ in range(3)]
-        times[count] = Figure.of([1e3 * t / len(large) for t in each])
-        growth = times[count].mean / times[1].mean
-        print(f"{count:4} events as one  {times[count]:.1f}: {growth:.1f} times one")
 
     job = (sys.executable, "-m", "k4dnnreco", "run", "reco.py", "--IOSvc.Output", output)
     single = [run(*job, "--IOSvc.Input", files[0], "-n", 1).seconds for _ in range(3)]

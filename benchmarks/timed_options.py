@@ -10,10 +10,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from k4dnnreco import Algorithm, DISKinematics, Input, JetClustering, Job, Output, ParTTagger
+from k4dnnreco import (
+    Algorithm,
+    DISKinematics,
+    GravNetPF,
+    Input,
+    JetClustering,
+    Job,
+    Output,
+    ParTTagger,
+)
 from k4dnnreco.edm import PARTICLE, PARTICLE_ID, Batch, Collection, create
 
-BLOCK = 2_000  # events; the first block also has the start-up
+BLOCK = int(os.environ["BLOCK"])  # events; the first block also has the start-up
 
 
 class Clock(Algorithm):
@@ -56,6 +65,8 @@ job = Job()
 if job.input.is_dis:
     few = DISKinematics("Few", Methods="DNN,Electron,DA", Output="Few", ElectronOutput="Lepton")
     steps = {"kinematics": DISKinematics(), "few": few}
+elif job.input.has_hits:
+    steps = {"particle flow": GravNetPF()}
 else:
     steps = {"bridge": PassThrough(), "clustering": JetClustering(), "tagging": ParTTagger()}
 job.schedule([Clock("rest"), *(a for name, step in steps.items() for a in (step, Clock(name)))])

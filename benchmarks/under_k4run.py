@@ -3,8 +3,8 @@
 
 usage: python benchmarks/under_k4run.py PEER.onnx FILE [EVENTS]
 
-FILE is read as often as it takes to reach EVENTS, which is 100,000 by default. For a DIS
-file, which has no peer under k4run, give - for PEER.onnx.
+FILE is read as often as it takes to reach EVENTS, which is 100,000 by default. For DIS or
+particle flow, which have no peer under k4run, give - for PEER.onnx.
 """
 
 import json
@@ -23,6 +23,7 @@ JETS_PER_EVENT = 2
 
 def main(peer: Peer | None, sample: str, events: int, folder: Path) -> None:
     os.environ["RESULTS"] = str(results := folder / "results.json")
+    os.environ["BLOCK"] = str(events // 20)
     inputs = [sample] * -(-events // len(read(sample)))
     files = ("--IOSvc.Input", *inputs, "--IOSvc.Output", folder / "out.root")
     theirs = [peer.seconds_per_jet() for _ in range(3) if peer]

@@ -46,7 +46,7 @@ class Born(NamedTuple):
 
 def born_events(settings: str, events: int) -> Born:
     """About `events` events: the few that Pythia gives up on are left out."""
-    event, pdg, stable, p4, mass, _ = generate(_SETTINGS + settings, events)
+    event, pdg, stable, p4, mass, _, *_ = generate(_SETTINGS + settings, events)
     leptons = np.flatnonzero(stable & (pdg == pdg[2]))
     scattered = leptons[np.unique(event[leptons], return_index=True)[1]]
     stable[scattered] = False

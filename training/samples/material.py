@@ -113,6 +113,8 @@ def _misfitted(particles: Particles, rng: np.random.Generator) -> Particles:
     code, count = np.abs(particles.pdg), len(particles.pdg)
     chance = np.where(code == 11, BAD_ELECTRON_FITS, BAD_FITS) * np.isin(code, CHARGED)
     usual = np.hypot(0.003, 0.012 / np.maximum(np.hypot(*particles.p4[:, :2].T), 0.1))
-    distance = usual * np.exp(rng.uniform(*np.log(PULLS), count)) * (rng.random(count) < chance)
+    distance = (
+        usual * PULLS[0] * (PULLS[1] / PULLS[0]) ** rng.random(count) * (rng.random(count) < chance)
+    )
     shift = np.column_stack([rng.normal(0, 0.7, (count, 3)) * distance[:, None], np.zeros(count)])
     return particles._replace(vertex=particles.vertex + shift)
