@@ -14,6 +14,7 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser, positive
 
 T = TypeVar("T")
+PATIENCE = 30  #: seconds
 CLUSTERS = {"local": "", "slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
 #: Of each batch job, which runs one task at a time.
 JOB = {"slurm": {"walltime": "04:00:00"}, "htcondor": {"disk": "10GB"}}
@@ -97,6 +98,10 @@ def _client(flags: argparse.Namespace, workers: int, folder: Path) -> Iterator[A
             client = stack.enter_context(Client(cluster))
         except (OSError, ValueError) as error:
             raise RecoError(f"cannot reach the scheduler {flags.scheduler}: {error}") from error
+        try:
+            client.wait_for_workers(1, PATIENCE)
+        except TimeoutError:
+            print(f"No worker has joined in {PATIENCE} s. Still waiting.", flush=True)
         yield client
 
 
@@ -105,7 +110,7 @@ def _farm(flags: argparse.Namespace, keys: str, folder: Path) -> Any:
     import dask_jobqueue  # noqa: PLC0415
 
     kind = getattr(dask_jobqueue, CLUSTERS[flags.cluster])
-    options = {"cores": 1, "processes": 1, "memory": "2GB", **JOB[flags.cluster]}
+    options = {"n_workers": 1, "cores": 1, "processes": 1, "memory": "2GB", **JOB[flags.cluster]}
     options |= {"log_directory": str(folder.absolute() / "logs"), **dict(flags.cluster_option)}
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     if host := options.pop("host", None):

@@ -25,7 +25,7 @@ from k4dnnreco.hosts.plan import model_hashes
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.staging import PREFIX
 
-LISTED_FAILURES = 20
+LISTED_FAILURES, EXAMPLES = 20, 5
 
 
 def run(flags: argparse.Namespace, job_flags: list[str]) -> None:
@@ -50,7 +50,13 @@ def run(flags: argparse.Namespace, job_flags: list[str]) -> None:
             flush=True,
         )
         task = Task(
-            str(options), tuple(job_flags), folder, os.getcwd(), settings["models"], flags.retries
+            str(options),
+            tuple(job_flags),
+            folder,
+            os.getcwd(),
+            settings["models"],
+            flags.retries,
+            flags.hours,
         )
         with tqdm(
             total=len(units), initial=len(units) - len(pending), unit=" jobs", disable=None
@@ -63,6 +69,8 @@ def run(flags: argparse.Namespace, job_flags: list[str]) -> None:
                     print(f"{record.units[unit.output].status:10}{unit.output}", flush=True)
         for leftover in folder.glob(f"{PREFIX}*"):  # of jobs that were killed
             shutil.rmtree(leftover, ignore_errors=True)
+        if others := sum(u.status == DONE and u.input not in wanted for u in record.units.values()):
+            print(f"Warning   {folder} also holds {others} outputs of inputs that were not given")
         _summarise([record.units[unit.output] for unit in units], record.path)
 
 
@@ -79,27 +87,31 @@ def _settings(
             raise RecoError("a campaign sets each job's input, output and range of events itself")
         chain, _ = standalone.prepare(job_plan, Path(output))
         lines = job_plan.describe(chain)
-    values = (flag.rpartition("=")[2] for flag in flags)
+    values = (os.path.expanduser(flag.rpartition("=")[2]) for flag in flags)
     return {
         "k4dnnreco": __version__,
         "options": {"name": options.name, "sha256": _hash(options)},
         "flags": flags,
+        "detector": hashlib.sha256(repr(job_plan.survey.detector).encode()).hexdigest(),
         "files among the flags": {v: _hash(Path(v)) for v in values if os.path.isfile(v)},
         "models": model_hashes(chain.algorithms),
     }, lines
 
 
 def _example(inputs: list[str]) -> str:
-    """The first that has events, or else the first."""
-    for location in inputs:
+    """One with the commonest collections, among a few that have events."""
+    step, kinds = max(len(inputs) // EXAMPLES, 1), defaultdict(list)
+    for location in dict.fromkeys([*inputs[::step], *inputs]):
         try:
             source = open_source(location)
         except RecoError:
             continue
-        source.file.close()
         if source.n_events:
-            return location
-    return inputs[0]
+            kinds[frozenset(source.types)].append(location)
+        source.file.close()
+        if sum(map(len, kinds.values())) == EXAMPLES:
+            break
+    return max(kinds.values(), key=len, default=inputs)[0]
 
 
 def _hash(path: Path) -> str:

@@ -31,7 +31,7 @@ class Unit:
     input_bytes: int | None = None
     output_bytes: int | None = None
     events: int = 0
-    models: dict[str, str] = field(default_factory=dict)  #: each algorithm's SHA-256
+    models: dict[str, str] = field(default_factory=dict)  #: their SHA-256
     counts: dict[str, dict[str, int]] = field(default_factory=dict)
     error: str = ""
 

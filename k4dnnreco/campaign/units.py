@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Splitting a campaign's inputs into units, each with an output of its own."""
 
+import glob
 import hashlib
 import os
 from collections import Counter
@@ -17,13 +18,17 @@ FEWEST_EVENTS = 100  #: in a part of a file, since each job takes seconds to sta
 
 
 def listed(path: Path) -> list[str]:
-    """A file list: a path or URL on each line, relative to the list. `#` starts a comment line."""
+    """A file list: a path, glob or URL on each line, relative to the list. `#` starts a comment."""
     try:
         lines = map(str.strip, path.read_text("utf-8-sig").splitlines())
     except UnicodeDecodeError as error:
         raise RecoError(f"{path} is no list of files in UTF-8: {error}") from error
     names = (line.removeprefix("file://") for line in lines if line and not line.startswith("#"))
-    return [name if is_url(name) else str(path.parent / os.path.expanduser(name)) for name in names]
+    found = []
+    for name in names:
+        location = name if is_url(name) else str(path.parent / os.path.expanduser(name))
+        found += expand(location) if glob.has_magic(name) else [location]
+    return found
 
 
 def inputs_of(patterns: Sequence[str], lists: Sequence[Path]) -> list[str]:
@@ -40,13 +45,17 @@ def plan(record: Record, inputs: list[str], workers: int) -> None:
     """Add units for the inputs that the record lacks."""
     folder, known = record.path.parent, {unit.input for unit in record.units.values()}
     new, units = [name for name in inputs if name not in known], []
+    _check_known(record, inputs, new)
     taken = Counter(map(_stem, [*known, *new]))
     for name in new:
         stem = _stem(name)
         if taken[stem] > 1:
             stem += "-" + hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
         cuts = _cuts(name, -(-workers // len(inputs)))
-        parts = [Unit(name, f"{stem}.{a}-{b - 1}.root", a, b - a) for a, b in pairwise(cuts)]
+        parts = [
+            Unit(name, f"{stem}.{a}-{b - 1}.root", a, b - a, input_bytes=size_of(name))
+            for a, b in pairwise(cuts)
+        ]
         units += parts if len(parts) > 1 else [Unit(name, f"{stem}.root")]
     names = Counter([*record.units, *(unit.output for unit in units)])
     for unit in units:
@@ -60,9 +69,23 @@ def plan(record: Record, inputs: list[str], workers: int) -> None:
 
 def is_done(unit: Unit, folder: Path) -> bool:
     """An output that was deleted or cut short is made again."""
-    if unit.status == DONE and size_of(unit.input) not in (None, unit.input_bytes):
-        raise RecoError(f"{unit.input} has changed since it was processed")
     return unit.status == DONE and size_of(str(folder / unit.output)) == unit.output_bytes
+
+
+def _check_known(record: Record, inputs: list[str], new: list[str]) -> None:
+    """Refuse what would process events twice, or never."""
+    wanted, by_stem = set(inputs), {_stem(name): name for name in new}
+    for unit in record.units.values():
+        if unit.input in wanted:
+            is_fixed = unit.status == DONE or unit.count >= 0
+            if is_fixed and size_of(unit.input) not in (None, unit.input_bytes):
+                raise RecoError(f"{unit.input} has changed since this campaign took it up")
+        elif unit.status == DONE and (other := by_stem.get(_stem(unit.input))):
+            if None in (sizes := {size_of(other), unit.input_bytes}) or len(sizes) == 1:
+                raise RecoError(
+                    f"{other} looks like {unit.input}, which is done: give it by that path, or "
+                    "give both if they differ"
+                )
 
 
 def _stem(location: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from k4dnnreco.campaign import driver
 from k4dnnreco.campaign.cluster import add_cluster_flags
-from k4dnnreco.hosts.flags import Parser
+from k4dnnreco.hosts.flags import Parser, above_zero
 
 
 def main(argv: list[str]) -> None:
@@ -21,5 +21,6 @@ def main(argv: list[str]) -> None:
     add("--input-list", type=Path, action="append", default=[], metavar="FILE", help="one a line")
     add("--output-dir", type=Path, required=True, metavar="DIR", help="for outputs and the record")
     add("--retries", type=int, choices=range(10), default=2, metavar="N", help="[%(default)s]")
+    add("--hours", type=above_zero, default=24, help="after which a job fails [%(default)s]")
     add_cluster_flags(parser)
     driver.run(*parser.parse_known_args(argv))

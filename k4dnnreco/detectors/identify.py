@@ -51,10 +51,12 @@ def identify(collections: Iterable[str], name: str, samples: Iterable[Batch]) ->
     ]
     if name or not alike:
         return None
-    if len(alike) > 1 and (particles := alike[0].collections.particles) in present:
-        field = next(filter(None, (_field(batch[particles]) for batch in samples)), None)
-        return min(alike, key=lambda each: abs((each.field or 0) - field)) if field else alike[0]
-    return alike[0]
+    if len(alike) > 1:
+        particles = alike[0].collections.particles
+        fields = (_field(batch[particles]) for batch in samples if particles in present)
+        field = next(filter(None, fields), 0)
+        alike = [each for each in alike if abs((each.field or 0) - field) < 0.1 * field]
+    return alike[0] if alike else None
 
 
 def _field(particles: Objects) -> float | None:

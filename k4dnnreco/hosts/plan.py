@@ -68,8 +68,13 @@ def step_text(algorithm: Algorithm) -> str:
 
 
 def model_hashes(algorithms: Iterable[Algorithm]) -> dict[str, str]:
-    known = (each for each in algorithms if "model_sha256" in each.provenance)
-    return {each.name: each.provenance["model_sha256"] for each in known}
+    """By keys such as ParTTagger.model."""
+    return {
+        f"{each.name}.{key.removesuffix('_sha256')}": value
+        for each in algorithms
+        for key, value in each.provenance.items()
+        if key.endswith("_sha256")
+    }
 
 
 def counts_text(algorithm: Algorithm) -> str:

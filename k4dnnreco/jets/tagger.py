@@ -94,6 +94,9 @@ class ParTTagger(JetFeatureAlgorithm):
             self.notes += model.misfit(self.detector.name)
         self._model, self._tags = model, Tags(model.outputs)
         self._flavours, self.provenance = self._tags.flavours, model.provenance
+        self.notes += [
+            f"{name} of {model.name} is none of our flavours" for name in self._tags.unknown
+        ]
         self.metadata[self.Output]["ParameterNames"] = self._tags.names
 
     def execute(self, batch: Batch) -> Mapping[str, Collection]:

@@ -16,6 +16,7 @@ VIEWS = (
     {f"{flavour}6": (flavour,) for flavour in "bcsudg"},
 )
 _CLASS = re.compile(r"(?:.*_)?(?:is)?(anti)?(tau|[bcsudg])(?:\2)?_?(bar)?", re.IGNORECASE)
+_LIGHT = re.compile(r"(?:.*_)?(?:is)?(q|qq|ud|uds|l|light)", re.IGNORECASE)
 
 
 class Tags:
@@ -31,6 +32,14 @@ class Tags:
         )
         self._codes = np.array([CLASSES.get(flavour, 0) for flavour in flavours])
         self._summing = (self._codes[:, None] == list(CLASSES.values())).astype(np.float32)
+        light = [flavour for flavour in "uds" if flavour not in flavours]
+        for i, name in enumerate(classes):
+            if light and _LIGHT.fullmatch(name):
+                self._summing[i] = np.isin(list(CLASSES), light) / len(light)
+                flavours += light
+        self.unknown = [
+            name for name, row in zip(classes, self._summing, strict=True) if not row.any()
+        ]
         self._views = [
             (view, np.array([[(f in own) / len(own) for own in view.values()] for f in CLASSES]))
             for view in VIEWS

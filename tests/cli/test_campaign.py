@@ -46,7 +46,7 @@ def test_it_survives_a_bad_file_a_killed_worker_and_a_killed_driver(cli, reco, t
     )
 
     def jobs():
-        return [each for each in driver.children(recursive=True) if "run" in each.cmdline()]
+        return [each for each in driver.children(recursive=True) if each.name() == "timeout"]
 
     job = wait_until(jobs)[0]
     family = [driver, *driver.children(recursive=True)]
@@ -54,7 +54,7 @@ def test_it_survives_a_bad_file_a_killed_worker_and_a_killed_driver(cli, reco, t
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
     cli(*arguments).assert_refused("another campaign is running")
     job.parent().kill()
-    job.kill()
+    job.children()[0].kill()
     wait_until(lambda: sum(unit["status"] == "done" for unit in record(folder).values()) >= 2)
     family = driver.children(recursive=True)
     driver.send_signal(signal.SIGKILL)
@@ -72,13 +72,17 @@ def test_it_survives_a_bad_file_a_killed_worker_and_a_killed_driver(cli, reco, t
     assert len({unit["input"] for unit in units.values()}) == 5
     for name in units.keys() - {"empty.root"}:
         assert_contains(raw(folder / name), raw(tagged))
-        assert len(units[name]["models"]["ParTTagger"]) == 64
+        assert len(units[name]["models"]["ParTTagger.model"]) == 64
 
     cli(*arguments, "--JetClustering.NJets", 3).assert_refused("campaign with other flags")
     shutil.copy(DEMO, bad)
     (folder / "last.root").unlink()
     result = cli(*arguments)
     assert result.code == 0 and "2 of 6 jobs to run" in result.out and "210 events" in result.out
+    bad.write_bytes(b"other")
+    cli(*arguments).assert_refused(f"{bad} has changed")
+    inputs.rename(moved := tmp_path / "moved")
+    cli(*arguments, "--inputs", f"{moved}/b/*.root").assert_refused("looks like", "which is done")
 
 
 def test_one_file_is_split_for_the_workers_of_a_running_scheduler(
@@ -101,6 +105,8 @@ def test_a_file_list_as_other_editors_save_it(tmp_path):
     text = "# mine\r\n\r\n  a b.root \r\n/data/c.root\r\nroot://host//d.root"
     (path := tmp_path / "list.txt").write_text(text, "utf-8-sig")
     assert listed(path) == [str(tmp_path / "a b.root"), "/data/c.root", "root://host//d.root"]
+    path.write_text("l*.txt")
+    assert listed(path) == [str(path)]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from helpers import DEMO, NATIVE, WINTER
 # Each public file with its detector, or with the cause for which it is refused.
 PUBLIC = {
     "cld_fullsim_nunuHbb_rec_jettags_1ev.edm4hep.root": "CLD",
-    "clic_fullsim_gamma10GeV_rec_legacy_3ev.edm4hep.root": "CLD",
+    "clic_fullsim_gamma10GeV_rec_legacy_3ev.edm4hep.root": None,
     "epic_electron_gun_reco_2026_5ev.edm4eic.root": "ePIC",
     "epic_no_events_tree.edm4eic.root": RecoError("without an 'events' category"),
     "example_prerelease_rntuple_root632.edm4hep.root": RecoError("before ROOT 6.34"),

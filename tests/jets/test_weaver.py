@@ -206,6 +206,7 @@ def test_lcfiplus_has_two_lists_and_finds_cpid_through_the_track(events, tmp_pat
     assert tagger._model.network.plan.floor == 1
     tags = ak.flatten(events.apply(tagger).arrays("JetTags"))
     np.testing.assert_allclose(tags.b, expected[:, :2].sum(axis=1), atol=1e-5)
+    np.testing.assert_allclose(tags.u, expected[:, 4] / 3, atol=1e-5)
     np.testing.assert_allclose(
         tags.antiquark, expected[:, [1, 3]].sum(1) / expected[:, :4].sum(1), 1e-4
     )

@@ -4,6 +4,7 @@
 import argparse
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -30,6 +31,17 @@ Range = tuple[float, float]
 def draw(span: Range, rng: np.random.Generator) -> float:
     """An energy whose logarithm is uniform."""
     return round(float(np.exp(rng.uniform(*np.log(span)))), 2)
+
+
+def _with_sourced(card: Path) -> list[Path]:
+    """The card, and the files that it sources: those beside it, or else ours."""
+    cards = [card]
+    for each in cards:
+        for name in re.findall(r"^\s*source\s+(\S+)", each.read_text(), re.MULTILINE):
+            path = next((p for p in (card.parent / name, CARDS / name) if p.is_file()), None)
+            if path and path not in cards:
+                cards.append(path)
+    return cards
 
 
 @dataclass(frozen=True)
@@ -65,9 +77,9 @@ class Sample:
         return {}
 
     def seeded_card(self, seed: int, scratch: Path) -> str:
-        """Write a Delphes card, beside ours that it may source."""
-        for shared in CARDS.glob("*.tcl"):
-            shutil.copy(shared, scratch)
+        """Write a Delphes card, beside those that it sources."""
+        for sourced in _with_sourced(self.card)[1:]:
+            shutil.copy(sourced, scratch)
         (scratch / "card.tcl").write_text(f"{self.card.read_text()}\nset RandomSeed {seed}\n")
         return "card.tcl"
 
@@ -134,7 +146,9 @@ class Sample:
             "seed": self.seed,
             "chunk_events": chunk_events,
             "card": self.card.name,
-            "card_sha256": hashlib.sha256(self.card.read_bytes()).hexdigest(),
+            "card_sha256": hashlib.sha256(
+                b"".join(map(Path.read_bytes, _with_sourced(self.card)))
+            ).hexdigest(),
             f"{self.simulator}_sha256": hashlib.sha256(self.executable.read_bytes()).hexdigest(),
         }
         self.folder.mkdir(parents=True, exist_ok=True)
