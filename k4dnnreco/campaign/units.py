@@ -81,7 +81,8 @@ def _check_known(record: Record, inputs: list[str], new: list[str]) -> None:
             if is_fixed and size_of(unit.input) not in (None, unit.input_bytes):
                 raise RecoError(f"{unit.input} has changed since this campaign took it up")
         elif unit.status == DONE and (other := by_stem.get(_stem(unit.input))):
-            if None in (sizes := {size_of(other), unit.input_bytes}) or len(sizes) == 1:
+            sizes = {size_of(other), unit.input_bytes}
+            if None in sizes or len(sizes) == 1:
                 raise RecoError(
                     f"{other} looks like {unit.input}, which is done: give it by that path, or "
                     "give both if they differ"
