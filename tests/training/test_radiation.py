@@ -13,8 +13,8 @@ from k4dnnreco.edm.particles import minkowski
 from k4dnnreco.edm.ragged import offsets_of
 from k4dnnreco.training.samples import radiation
 from k4dnnreco.training.samples.born import born_events
-from k4dnnreco.training.samples.chunks import Chunk
-from k4dnnreco.training.samples.dis import CARDS, DISSample
+from k4dnnreco.training.samples.chunks import CARDS, Chunk
+from k4dnnreco.training.samples.dis import DISSample
 
 
 def born_sample(lepton_energy, events):
