@@ -187,7 +187,8 @@ class _Converter:
     def clusters(self, name: str) -> Collection:
         places = self.places(TOWERS)[1][name]
         hits = self.batch["CalorimeterHits"].take(places, np.arange(len(places) + 1))
-        columns = {"energy": self.leaf(name, "E")}
+        columns = {f"position.{axis}": np.zeros(len(places), np.float32) for axis in "xyz"}
+        columns["energy"] = self.leaf(name, "E")
         return create(edm4hep.CLUSTER, self.branch(name).offsets, columns, many={"hits": hits})
 
     def towers(self) -> Collection:

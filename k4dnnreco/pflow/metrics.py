@@ -66,17 +66,19 @@ def thrust_cosines(truth: Objects) -> Array:
     stable = truth.where(truth["generatorStatus"] == STABLE)
     finite = np.nan_to_num(stable.xyz("momentum"), posinf=0, neginf=0)
     spans = zip(stable.offsets[:-1], stable.offsets[1:], strict=True)
-    return np.array([thrust_cosine(finite[start:stop]) for start, stop in spans])
+    return np.array([abs(thrust_axis(finite[start:stop])[2]) for start, stop in spans])
 
 
-def thrust_cosine(momenta: Array) -> float:
+def thrust_axis(momenta: Array) -> Array:
+    """A unit vector, or NaN."""
     if not momenta.any():
-        return math.nan
+        return np.full(3, np.nan)
     axes = momenta[np.argsort(-np.linalg.norm(momenta, axis=1))[:20]]
     for _ in range(10):  # each start climbs to a local maximum
         axes = np.sign(axes @ momenta.T) @ momenta
     sizes = np.linalg.norm(axes, axis=1)
-    return float(abs(axes[sizes.argmax(), 2]) / sizes.max())
+    axis: Array = axes[sizes.argmax()] / sizes.max()
+    return axis
 
 
 def mean_and_rms90(values: Array) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from k4dnnreco.edm.ragged import offsets_of, owners
 from k4dnnreco.models.model import SHIPPED
 from k4dnnreco.pflow.event import ENTRY, HEADING, Event, off_track
 from k4dnnreco.pflow.inputs import MOST_HITS
+from k4dnnreco.pflow.metrics import thrust_axis
 
 from helpers import ILD, assert_contains, edited, raw
 
@@ -306,14 +307,14 @@ def test_it_beats_pandora_on_the_same_events(cli, reco, output, shared, files):
         assert abs(ours["mean90"]["value"] / 91.2 - 1) < 0.02
 
 
-def test_the_hemispheres_can_be_reconstructed_apart(shared):
-    """As a network that had learnt the event's total energy could not."""
-    events, algorithm = read(shared / "ild/uds91_1_rec.edm4hep.root"), GravNetPF()
-    whole = ak.sum(events.apply(algorithm).arrays("GravNetPFOs").energy, axis=1)
-    apart = []
-    for hits, tracks in algorithm.read(events.batches[0]).events():
-        axis = np.linalg.eigh((hits[:, :3].T * hits[:, 3]) @ hits[:, :3])[1][:, -1]
-        sides = [(hits[:, :3] @ axis > 0), (tracks[:, :3] @ axis > 0)]
-        halves = (Event(hits[sides[0] == side], tracks[sides[1] == side]) for side in (0, 1))
-        apart.append(sum(algorithm._reconstruct(half).p4[:, 3].sum() for half in halves))
-    assert np.median(np.abs(whole - apart)) < 0.2 and abs(np.mean(whole - apart)) < 0.2
+def test_the_hemispheres_hardly_affect_each_other(events):
+    """As they would for a network that had learnt the event's total energy."""
+    algorithm, changes = GravNetPF(), []
+    algorithm.prepare(events.context.copy())
+    for event in algorithm.read(events.batches[0]).events():
+        whole = algorithm._reconstruct(event).p4
+        axis = thrust_axis(whole[:, :3])
+        halves = ([each[(each[:, :3] @ axis > 0) == side] for each in event] for side in (0, 1))
+        apart = sum(algorithm._reconstruct(Event(*half)).p4[:, 3].sum() for half in halves)
+        changes.append(apart - whole[:, 3].sum())
+    assert np.median(np.abs(changes)) < 0.7

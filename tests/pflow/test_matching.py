@@ -47,7 +47,7 @@ def test_what_the_report_needs(cli, shared, tmp_path):
     sample = shared / "ild/tau_2ev_rec.edm4hep.root"
     cli("report", sample, "--particles", "PFOs", *flags).assert_refused("PandoraPFOs")
     cli("report", shared / "ild/tau_2ev_sim.edm4hep.root", *flags).assert_refused("no particles")
-    cli("report", sample, "--q2-min", 1, *flags).assert_refused("are for DIS")
+    cli("report", sample, "--q2-min", 1, *flags).assert_refused("no meaning for particle flow")
     assert not list(tmp_path.iterdir())
 
 

@@ -37,7 +37,9 @@ def _with_sourced(card: Path) -> list[Path]:
     """The card, and the files that it sources: those beside it, or else ours."""
     cards = [card]
     for each in cards:
-        for name in re.findall(r"^\s*source\s+(\S+)", each.read_text(), re.MULTILINE):
+        for name in re.findall(
+            r"^\s*source\s+(\S+)", each.read_text(errors="replace"), re.MULTILINE
+        ):
             path = next((p for p in (card.parent / name, CARDS / name) if p.is_file()), None)
             if path and path not in cards:
                 cards.append(path)

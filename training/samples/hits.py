@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from k4dnnreco.edm.ragged import Array
-from k4dnnreco.pflow.metrics import CENTRAL_COSINE, thrust_cosine
+from k4dnnreco.pflow.metrics import CENTRAL_COSINE, thrust_axis
 from k4dnnreco.training.samples import pythia
 from k4dnnreco.training.samples.chunks import OUTPUT, PYTHIA_SEEDS, Chunk, Range, Sample, draw
 
@@ -93,7 +93,7 @@ class HitSample(Sample):
         with (scratch / "events.hepevt").open("w") as file:
             for _ in range(chunk.events):
                 rows = PROCESSES[chunk.process](self.energy, rng)
-                while self.central and not thrust_cosine(rows[:, 1:4]) < CENTRAL_COSINE:
+                while self.central and not abs(thrust_axis(rows[:, 1:4])[2]) < CENTRAL_COSINE:
                     rows = PROCESSES[chunk.process](self.energy, rng)
                 row = "1 %d 0 0 0 0" + " %.9g" * 9  # stable, with neither parents nor daughters
                 np.savetxt(file, rows, row, header=str(len(rows)), comments="")

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Jet energy resolution of central events, whole and with their hemispheres reconstructed apart.
+
+usage: python benchmarks/hemispheres.py FILE...
+
+The files have hits, tracks and their truth. A network that has learnt the total does worse apart.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+
+from k4dnnreco import GravNetPF, read
+from k4dnnreco.edm.edm4hep import STABLE
+from k4dnnreco.pflow.event import Event
+from k4dnnreco.pflow.matching import LabellingAlgorithm
+from k4dnnreco.pflow.metrics import CENTRAL_COSINE, jet_energy_resolution, thrust_axis
+
+
+def energy_sums(files: list[str]) -> np.ndarray:
+    """For each event: whole, split by the true particles' momenta, and split by position."""
+    events, flow, labeller, rows = read(files), GravNetPF(), LabellingAlgorithm(), []
+    for algorithm in (flow, labeller):
+        algorithm.prepare(events.context.copy())
+
+    def total(event: Event, hits: np.ndarray, tracks: np.ndarray) -> float:
+        halves = (Event(event.hits[hits == s], event.tracks[tracks == s]) for s in (False, True))
+        return sum(flow._reconstruct(half).p4[:, 3].sum() for half in halves)
+
+    for batch in events.batches:
+        inputs, labelled = flow.read(batch), labeller.label(batch)
+        truth, momenta = labelled.truth, labelled.truth.xyz("momentum")
+        of_hits = np.append(labelled.hit_labels, -1)[inputs.hits.find(labelled.hits)]
+        of_tracks = np.append(labelled.track_labels, -1)[inputs.tracks.find(labelled.tracks)]
+        for i, event in enumerate(inputs.events()):
+            axis = thrust_axis(momenta[(truth.event == i) & (truth["generatorStatus"] == STABLE)])
+            if abs(axis[2]) < CENTRAL_COSINE:
+                placed = [each[:, :3] @ axis > 0 for each in event]
+                own = (of_hits[inputs.hits.event == i], of_tracks[inputs.tracks.event == i])
+                true = [
+                    np.where(label >= 0, momenta[label] @ axis > 0, side)
+                    for label, side in zip(own, placed, strict=True)
+                ]
+                whole = [side | True for side in placed]
+                rows.append([total(event, *sides) for sides in (whole, true, placed)])
+    return np.array(rows)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    sums = energy_sums(sys.argv[1:])
+    resampled = sums[np.random.default_rng(0).integers(len(sums), size=(40, len(sums)))]
+    widths = np.array([[jet_energy_resolution(s)[0].value for s in each.T] for each in resampled])
+    for i, name in enumerate(("whole", "apart by truth", "apart by position")):
+        resolution, mean = jet_energy_resolution(sums[:, i])
+        error = (widths[:, i] - widths[:, 0]).std()
+        print(f"{name:18} {resolution.percent()} %, mean90 {mean.text()} GeV; ", end="")
+        print(f"the paired error of the difference is {100 * error:.2f}")
