@@ -4,7 +4,6 @@
 import argparse
 import logging
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -74,7 +73,8 @@ def _client(flags: argparse.Namespace, workers: int, folder: Path) -> Iterator[A
     import dask  # noqa: PLC0415
     from distributed import Client, LocalCluster  # noqa: PLC0415
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "tornado"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
         if flags.scheduler:
@@ -91,8 +91,8 @@ def _client(flags: argparse.Namespace, workers: int, folder: Path) -> Iterator[A
             )
             stack.enter_context(cluster)
         else:
-            keys = stack.enter_context(tempfile.TemporaryDirectory(prefix=".keys-", dir=folder))
-            cluster = stack.enter_context(_farm(flags, keys, folder))
+            cluster = stack.enter_context(_farm(flags, folder))
+            cluster.sync(_submit_first, cluster)
             cluster.adapt(minimum_jobs=1, maximum_jobs=workers)  # it replaces jobs that end
         try:
             client = stack.enter_context(Client(cluster))
@@ -105,13 +105,14 @@ def _client(flags: argparse.Namespace, workers: int, folder: Path) -> Iterator[A
         yield client
 
 
-def _farm(flags: argparse.Namespace, keys: str, folder: Path) -> Any:
+def _farm(flags: argparse.Namespace, folder: Path) -> Any:
     """Its scheduler is open to the farm's network, so only holders of fresh keys may join."""
     import dask_jobqueue  # noqa: PLC0415
 
     kind = getattr(dask_jobqueue, CLUSTERS[flags.cluster])
-    options = {"n_workers": 1, "cores": 1, "processes": 1, "memory": "2GB", **JOB[flags.cluster]}
+    options = {"cores": 1, "processes": 1, "memory": "2GB", **JOB[flags.cluster]}
     options |= {"log_directory": str(folder.absolute() / "logs"), **dict(flags.cluster_option)}
+    keys = str(folder.absolute())  # they are hidden files, which only their owner can read
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     if host := options.pop("host", None):
         scheduler["host"] = host
@@ -121,6 +122,18 @@ def _farm(flags: argparse.Namespace, keys: str, folder: Path) -> Any:
         )
     except (RuntimeError, TypeError, ValueError) as error:
         raise RecoError(f"cannot start a {flags.cluster} cluster: {error}") from error
+
+
+async def _submit_first(cluster: Any) -> None:
+    """Dask submits in the background, where a refusal would go unseen."""
+    cluster.scale(jobs=1)
+    try:
+        await cluster
+        for job in cluster.workers.values():
+            await job
+    except (OSError, RuntimeError) as error:
+        cause = str(error).rpartition("stderr:")[2].strip()
+        raise RecoError(f"cannot submit a batch job: {cause}") from error
 
 
 def _option(text: str) -> tuple[str, Any]:

@@ -130,3 +130,15 @@ def test_it_writes_over_no_file_of_others(cli, tmp_path):
         "is taken"
     )
     assert (tmp_path / DEMO.name).read_text() == "precious"
+
+
+@pytest.mark.skipif("K4DNNRECO_SLURM" not in os.environ, reason="needs a one-node Slurm")
+def test_on_slurm(cli, tagged, tmp_path):
+    arguments = ["campaign", "reco.py", "--inputs", DEMO, "--output-dir", tmp_path]
+    local = "worker_extra_args=--host 127.0.0.1 --dashboard-address 127.0.0.1:0"
+    arguments += ["--cluster", "slurm", "--cluster-option", "host=127.0.0.1"]
+    arguments += ["--cluster-option", local]
+    cli(*arguments, "--cluster-option", "queue=typo").assert_refused("invalid partition")
+    result = cli(*arguments)
+    assert result.code == 0, result.err
+    assert_contains(raw(tmp_path / DEMO.name), raw(tagged))
