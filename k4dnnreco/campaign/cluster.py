@@ -73,7 +73,7 @@ def _client(flags: argparse.Namespace, workers: int, folder: Path) -> Iterator[A
     import dask  # noqa: PLC0415
     from distributed import Client, LocalCluster  # noqa: PLC0415
 
-    for name in ("distributed", "tornado"):
+    for name in ("distributed", "tornado.application"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
