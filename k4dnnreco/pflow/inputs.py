@@ -124,7 +124,7 @@ class FlowAlgorithm(Algorithm):
             return
         self._depths = np.append(self._depths, depths)[:CHECKED_HITS]
         if now or len(self._depths) == CHECKED_HITS:
-            start = float(np.quantile(self._depths, 0.01))
+            start = float(np.quantile(self._depths, 0.002))
             if not -FACE_TOLERANCE < start < 2 * FACE_TOLERANCE:
                 side = "behind" if start > 0 else "before"
                 raise RecoError(
