@@ -20,7 +20,8 @@ from k4dnnreco.pflow.metrics import CENTRAL_COSINE, jet_energy_resolution, thrus
 
 def energy_sums(files: list[str]) -> np.ndarray:
     """For each event: whole, split by the true particles' momenta, and split by position."""
-    events, flow, labeller, rows = read(files), GravNetPF(), LabellingAlgorithm(), []
+    flow = GravNetPF(Output="Again", Clusters="AgainClusters", PID="AgainPID")
+    events, labeller, rows = read(files), LabellingAlgorithm(), []
     for algorithm in (flow, labeller):
         algorithm.prepare(events.context.copy())
 
