@@ -20,6 +20,7 @@ from k4dnnreco.pflow.event import (
     put,
     size,
     times,
+    unit,
     vector,
 )
 from k4dnnreco.pflow.neighbours import nearest
@@ -37,6 +38,7 @@ from k4dnnreco.pflow.showers import (
 )
 
 HEAVY = 0.3  #: GeV
+LEAST_COSINE = 0.5  #: of the angle between two showers that look at each other
 PAIR_FEATURES = 27
 Contacts = tuple[Array, Array, Array]  #: offsets by hit, the hits that it links to, the chances
 
@@ -105,7 +107,11 @@ def _candidates(
         found = nearest(points[places], queries, quota)
         for i in range(len(queries)):
             for slot in range(quota):
-                chosen[i, column + slot] = places[found[i, slot]] if found[i, slot] >= 0 else -1
+                j = places[found[i, slot]] if found[i, slot] >= 0 else -1
+                is_near = j >= 0 and (
+                    dot(unit(vector(queries, i, 0)), unit(vector(points, j, 0))) > LEAST_COSINE
+                )
+                chosen[i, column + slot] = j if is_near else -1
         column += quota
     return chosen
 
