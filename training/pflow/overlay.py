@@ -168,7 +168,7 @@ def _only(source: Simulated, families: Array, with_unlabelled: bool = False) -> 
     shares = Shares(*(column[kept[source.shares.particle]] for column in source.shares))
     energy = np.bincount(shares.owner, shares.value, len(source.event.hits))
     if with_unlabelled:
-        energy += source.event.hits[:, ENERGY] * (source.hit_labels < 0)
+        energy = energy + source.event.hits[:, ENERGY] * (source.hit_labels < 0)
     hits = energy > np.minimum(0.3 * source.event.hits[:, ENERGY], 0.01)
     particles = source.particles.copy()
     particles["visible"] *= kept[:-1]
