@@ -26,6 +26,7 @@ from k4dnnreco.pflow.event import depths
 
 LARGEST_ERROR = 0.15  #: of a good track's momentum, as a share of it
 LARGEST_IMPACT = 600.0  #: mm
+USUAL_GAP = 50.0  #: mm from a last hit to the calorimeter
 MOMENTA = (0.02, 1e4)  #: GeV
 LATE_START, DISPLACED = 100.0, 2.0  #: mm; beyond both, a track is a decay's or a conversion's
 
@@ -37,10 +38,13 @@ def track_rows(tracks: Objects, simulation: Simulation) -> tuple[Array, Array]:
     if np.count_nonzero(tracks["tracks_end"] > tracks["tracks_begin"]):  # a curler's last turn
         _, _, later_last, later_entry = _states(tracks.last("tracks"), face)
         last, entry = _either(later_last, last), _either(later_entry, entry)
+    has_no_end = np.isnan(last[:, 0])
     start = _either(start, first, last, entry)
     first, last = _either(first, start), _either(last, first, start)
     start, first, last, entry = map(_on_reference, (start, first, last, entry))
     entry = _either(entry, at_prism(last, *face))
+    # Its start would say that it ends early, and so that its shower is another particle's.
+    last[has_no_end, X : Z + 1] = (entry[:, X : Z + 1] - USUAL_GAP * _heading(entry))[has_no_end]
     perigee = at_origin(start)
     with np.errstate(all="ignore"):
         omega = start[:, OMEGA]

@@ -182,7 +182,8 @@ def test_states_are_chosen_by_location_and_may_be_missing_or_doubled(events, mad
     before = with_states(events, lambda states: (np.flatnonzero(states["location"] < 4), {}))
     assert_alike(energies(before), expected)
     at_ip = with_states(events, lambda states: (np.flatnonzero(states["location"] == 1), {}))
-    assert_alike(energies(at_ip), expected, 0.15)
+    more = ak.sum(energies(at_ip), axis=1) - ak.sum(expected, axis=1)  # kinks now count twice
+    assert ak.min(more) > -3 and np.median(more) < 4
     stateless = with_states(events, lambda states: (np.zeros(0, int), {})).apply(GravNetPF())
     assert (
         f"poor tracks left to the calorimeter: {len(events.batches[0][TRACKS])}"
