@@ -12,10 +12,9 @@ import numpy as np
 from k4dnnreco.edm import helix
 from k4dnnreco.edm.compiled import compiled
 from k4dnnreco.edm.helix import path_length, perigee
-from k4dnnreco.edm.particles import ELECTRON, MUON, NEUTRAL_HADRON, PHOTON, PION_MASS
+from k4dnnreco.edm.particles import ELECTRON, LIGHT_SPEED, MUON, NEUTRAL_HADRON, PHOTON, PION_MASS
 from k4dnnreco.edm.ragged import Array
 
-LIGHT_SPEED = 299.792458  # mm/ns
 IMPACT_SCALE, FLIGHT_SCALE, TIME_SCALE = 0.02, 0.5, 0.05  # mm, mm, ns
 
 KINEMATIC = (

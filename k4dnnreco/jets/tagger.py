@@ -111,9 +111,10 @@ class ParTTagger(JetFeatureAlgorithm):
             self.counts[f"jets outside the model's {low:g} to {high:g} GeV"] += int(outside.sum())
         filled = lengths(offsets) > 0
         scores[~filled] = self._tags.undecided
-        if not np.isfinite(scores).all():
-            raise RecoError(f"the model {model.name} gave a score that is not finite")
-        parameters, (code, best) = self._tags.parameters(scores), self._tags.best(scores)
+        parameters, (code, best) = (
+            self._tags.parameters(scores, model.name),
+            self._tags.best(scores),
+        )
 
         def tags(code: Array, likelihood: Array, **vectors: Array) -> Collection:
             columns, one = {"PDG": code, "likelihood": likelihood}, {"particle": jets}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from k4dnnreco.edm.ragged import Array
+from k4dnnreco.errors import RecoError
 from k4dnnreco.jets.labels import CLASSES
 
 ANTIQUARK = "antiquark"
@@ -50,8 +51,10 @@ class Tags:
         self.names = [*CLASSES, *(name for view, _ in self._views for name in view)]
         self.names += [ANTIQUARK] * bool(self._anti.any()) + [outputs[i] for i in self._others]
 
-    def parameters(self, scores: Array) -> Array:
+    def parameters(self, scores: Array, model: str) -> Array:
         """Shape [jets, names]. A flavour that the model lacks has 0."""
+        if not np.isfinite(scores).all():
+            raise RecoError(f"the model {model} gave a score that is not finite")
         classes = scores[:, : len(self._codes)]
         parts = [flavours := classes @ self._summing]
         for _, weights in self._views:

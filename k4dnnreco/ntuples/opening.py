@@ -12,6 +12,12 @@ from k4dnnreco.io.rootfile import RootFile
 
 def is_ntuple(location: str, tree: str) -> bool:
     file = RootFile(location)
+    found = _holds(file, tree)
+    file.close()
+    return found
+
+
+def _holds(file: RootFile, tree: str) -> bool:
     return HEADER in file.classes and tree in file.table_names
 
 
@@ -20,7 +26,7 @@ def open_ntuple(
 ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """Its table, its header, and its name, size and detector for a card. `options` dumps it."""
     file = RootFile(location)
-    if HEADER not in file.classes or tree not in file.table_names:
+    if not _holds(file, tree):
         raise RecoError(f"{file.location} is no ntuple of {options}: make one with that")
     with file.guard():
         header = json.loads(file.directory[HEADER])

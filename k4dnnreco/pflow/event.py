@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from k4dnnreco.edm.compiled import compiled
+from k4dnnreco.edm.particles import LIGHT_SPEED
 from k4dnnreco.edm.ragged import Array
 
 # The columns of the hits, in mm, GeV and ns. Depth counts from the calorimeter's face.
@@ -24,7 +25,6 @@ TRACK_COLUMNS = (
 ENTRY, HEADING, FIRST, LAST, MOMENTUM = range(0, 15, 3)
 OMEGA, CHARGE, P, ERROR, D0, Z0 = range(15, 21)
 
-LIGHT_SPEED = 299.792458  #: mm / ns
 Vector = tuple[float, float, float]
 
 

@@ -44,7 +44,7 @@ def of_ntuples(locations: Sequence[str], models: Sequence[str]) -> dict[str, Tag
 
 def of_jets(jets: Jets, model: TaggerModel) -> Tagged:
     tags = Tags(model.outputs)
-    values = tags.parameters(model.probabilities(jets.offsets, jets.values))
+    values = tags.parameters(model.probabilities(jets.offsets, jets.values), model.name)
     anti = values[:, tags.names.index(ANTIQUARK)] if ANTIQUARK in tags.names else np.nan * jets.sign
     return Tagged(
         values[:, : len(CLASSES)], anti, jets.classes, jets.sign, jets.momentum, jets.cos_theta
