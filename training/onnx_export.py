@@ -1,16 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """From a torch module to ONNX."""
 
-import json
 import logging
 import warnings
-from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
-
-from k4dnnreco.models import CARD_KEY
 
 
 def traced(
@@ -28,8 +24,3 @@ def traced(
     for item in (graph, *(item for part in parts for item in part)):
         del item.metadata_props[:]  # stack traces, with the trainer's paths
     return proto
-
-
-def save(proto: onnx.ModelProto, card: dict[str, Any], path: Path) -> None:
-    onnx.helper.set_model_props(proto, {CARD_KEY: json.dumps(card, indent=1)})
-    onnx.save(proto, path, format="protobuf")

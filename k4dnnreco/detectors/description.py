@@ -3,15 +3,14 @@
 
 import dataclasses
 import tomllib
-import types
 import typing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from k4dnnreco.detectors.simulation import Simulation
 from k4dnnreco.errors import RecoError, suggest
+from k4dnnreco.typed import typed
 
 FORMAT_VERSION = 1
 Vector = tuple[float, float, float]
@@ -122,7 +121,7 @@ def _read(path: Path) -> Detector:
             raise ValueError(
                 f"format_version is {version!r}, and this k4dnnreco reads {FORMAT_VERSION}"
             )
-        detector: Detector = _typed(table, Detector, "the file")
+        detector: Detector = typed(table, Detector, "the file")
         if detector.beam_spot and not min(detector.beam_spot.size) > 0:
             raise ValueError("each beam_spot size must be positive")
     except ValueError as error:
@@ -132,31 +131,3 @@ def _read(path: Path) -> Detector:
         for task, model in detector.models.items()
     }
     return dataclasses.replace(detector, models=models)
-
-
-def _typed(value: Any, wanted: Any, key: str) -> Any:
-    """A TOML value as the type that a dataclass declares for it."""
-    origin, arguments = typing.get_origin(wanted), typing.get_args(wanted)
-    if origin in (types.UnionType, typing.Union):
-        return _typed(value, arguments[0], key)
-    if dataclasses.is_dataclass(wanted) and isinstance(wanted, type) and isinstance(value, dict):
-        fields = {entry.name: entry for entry in dataclasses.fields(wanted)}
-        for name in value.keys() - fields.keys():
-            raise ValueError(f"unknown key {name!r}. {suggest(name, fields)}")
-        for name, entry in fields.items():
-            if name not in value and entry.default is entry.default_factory:
-                raise ValueError(f"{key} needs the key {name!r}")
-        return wanted(
-            **{name: _typed(item, fields[name].type, name) for name, item in value.items()}
-        )
-    if origin is tuple and isinstance(value, list):
-        if arguments[-1] is ... or len(value) == len(arguments):
-            return tuple(_typed(item, arguments[0], key) for item in value)
-        raise ValueError(f"{key} needs {len(arguments)} values")
-    if origin is dict and isinstance(value, dict):
-        return {name: _typed(item, arguments[1], name) for name, item in value.items()}
-    if origin is typing.Literal and value not in arguments:
-        raise ValueError(f"{key} cannot be {value!r}. {suggest(str(value), arguments)}")
-    if origin is typing.Literal or type(value) is wanted or (wanted, type(value)) == (float, int):
-        return value
-    raise ValueError(f"{key} cannot be {value!r}")

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Running a DIS model where its card says that it holds."""
 
+from typing import Any
+
 import numpy as np
 
 from k4dnnreco.dis.beams import ANGLE_TOLERANCE, ENERGY_TOLERANCE
@@ -8,7 +10,7 @@ from k4dnnreco.dis.features import own_inputs, paper_inputs
 from k4dnnreco.dis.measurement import Measurement
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
-from k4dnnreco.models import Model
+from k4dnnreco.models import Limits, Model, Names
 
 TASK = "dis_kinematics"
 INPUTS = {"own": own_inputs, "paper": paper_inputs}  #: by the card's "network"
@@ -22,7 +24,8 @@ Q2_MARGIN = 1.1
 
 class DISModel(Model):
     def __init__(self, name_or_path: str) -> None:
-        keys = ("network", "outputs", "detectors", "E0", "Ep", "crossing_angle", "Q2_min", "pT_min")
+        keys: dict[str, Any] = {"network": str, "outputs": Names, "Q2_min": float, "pT_min": float}
+        keys |= dict.fromkeys(("E0", "Ep", "crossing_angle"), Limits)
         super().__init__(name_or_path, TASK, keys)
         self.outputs = tuple(self.card["outputs"])
         if self.card["network"] not in INPUTS or self.outputs[:3] != KINEMATICS:

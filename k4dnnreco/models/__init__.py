@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Models: ONNX files with their card inside."""
 
-from k4dnnreco.models.model import CARD_KEY, CARD_VERSION, Model
+from k4dnnreco.models.model import CARD_KEY, CARD_VERSION, Limits, Model, Names, checksum
 
-__all__ = ["CARD_KEY", "CARD_VERSION", "Model"]
+__all__ = ["CARD_KEY", "CARD_VERSION", "Limits", "Model", "Names", "checksum"]

@@ -3,6 +3,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,17 @@ import onnxruntime
 
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError, suggest
+from k4dnnreco.typed import typed
 
 CARD_KEY, CARD_VERSION = "k4dnnreco", 1  #: the card is JSON under this key of the ONNX metadata
 SHIPPED = Path(__file__).parent
+Names = tuple[str, ...]
+Limits = tuple[float, float]
+
+
+def checksum(network: bytes) -> dict[str, Any]:
+    """The card's keys for the start of the file, up to the card itself."""
+    return {"network_bytes": len(network), "network_sha256": hashlib.sha256(network).hexdigest()}
 
 
 def open_session(content: bytes, path: Path) -> Any:
@@ -28,9 +37,12 @@ def open_session(content: bytes, path: Path) -> Any:
 
 
 class Model:
-    """A network with the card that says how and where to use it."""
+    """A network with the card that says how and where to use it.
 
-    def __init__(self, name_or_path: str, task: str, required: tuple[str, ...] = ()) -> None:
+    `required` has the type of each key that the task needs of the card.
+    """
+
+    def __init__(self, name_or_path: str, task: str, required: Mapping[str, Any]) -> None:
         shipped = {path.stem: path for path in SHIPPED.glob("*.onnx")}
         path = shipped.get(name_or_path, Path(name_or_path).expanduser())
         if not path.is_file():
@@ -56,8 +68,16 @@ class Model:
             )
         if self.card.get("task") != task:
             raise RecoError(f"{path} is a model for {self.card.get('task')}, not for {task}")
+        required = {**required, "detectors": Names, "network_bytes": int, "network_sha256": str}
         if missing := [key for key in required if key not in self.card]:
             raise RecoError(f"the card of {path} lacks {', '.join(missing)}")
+        try:
+            for key, wanted in required.items():
+                typed(self.card[key], wanted, key)
+        except ValueError as error:
+            raise RecoError(f"the card of {path} is damaged: {error}") from error
+        if not checksum(content[: self.card["network_bytes"]]).items() <= self.card.items():
+            raise RecoError(f"{path} is damaged: its network does not match its card's checksum")
 
     @property
     def provenance(self) -> dict[str, str]:

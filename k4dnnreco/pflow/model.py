@@ -5,7 +5,7 @@ import numpy as np
 
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
-from k4dnnreco.models import Model
+from k4dnnreco.models import Limits, Model
 from k4dnnreco.pflow.event import DEPTH, DETECTOR, ECAL, HCAL
 from k4dnnreco.pflow.flow import INTERFACE, Settings
 
@@ -16,13 +16,12 @@ FEWEST_STRAYS, LARGEST_SHARE = 20, 0.1  #: of an event's hits outside the model'
 
 class FlowModel(Model):
     def __init__(self, name_or_path: str) -> None:
-        keys = (
-            "interface",
-            "settings",
-            "depths",
-            "detectors",
-            "event_energy",
-        )
+        keys = {
+            "interface": int,
+            "settings": dict,
+            "depths": dict[str, Limits],
+            "event_energy": float,
+        }
         super().__init__(name_or_path, TASK, keys)
         if (version := self.card["interface"]) != INTERFACE:
             raise RecoError(f"{self.name} has interface {version}; this k4dnnreco has {INTERFACE}")

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """From a trained Keras network to a checked ONNX model with its card."""
 
-import json
 import logging
 import warnings
 from dataclasses import asdict
@@ -14,10 +13,9 @@ import onnx
 
 from k4dnnreco.dis.network import INPUTS, TASK, DISModel
 from k4dnnreco.errors import RecoError
-from k4dnnreco.models import CARD_KEY
 from k4dnnreco.training.dis.fitting import predict
 from k4dnnreco.training.dis.recipes import Recipe, Trained
-from k4dnnreco.training.model_file import card_head
+from k4dnnreco.training.model_file import card_head, save
 
 CHECKED_EVENTS, TOLERANCE = 1000, 1e-3
 
@@ -51,8 +49,7 @@ def export(trained: Trained, card: dict[str, Any], path: Path) -> DISModel:
         warnings.simplefilter("ignore")  # about tf2onnx's own use of numpy
         trained.model.export(str(path), format="onnx", verbose=False, input_signature=[specs])
     proto = onnx.load(path, format="protobuf")
-    onnx.helper.set_model_props(proto, {CARD_KEY: json.dumps(card, indent=1)})
-    onnx.save(proto, path, format="protobuf")
+    save(proto, card, path)
 
     model = DISModel(str(path))
     # In a few events a sum nearly cancels, and rounding differs.

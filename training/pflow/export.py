@@ -16,7 +16,8 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.pflow.event import Event
 from k4dnnreco.pflow.flow import Flow, Settings
 from k4dnnreco.pflow.model import FlowModel
-from k4dnnreco.training.onnx_export import save, traced
+from k4dnnreco.training.model_file import save
+from k4dnnreco.training.onnx_export import traced
 from k4dnnreco.training.pflow.recipes import Network
 
 TOLERANCE = 2e-3
