@@ -15,19 +15,19 @@ import numpy as np
 import pytest
 import uproot
 
-from k4dnnreco.cli.demo import SAMPLE as DEMO
+from k4dnnreco.cli.demo import SAMPLES
 from k4dnnreco.edm import PARTICLE, Batch, create
 from k4dnnreco.edm.ragged import offsets_of
-
-__all__ = ["DEMO"]
 
 TESTS = Path(__file__).parent
 REPOSITORY = TESTS.parent
 SHARED = REPOSITORY.parent / "shared" / "data"
 NATIVE = TESTS / "data" / "nunuHbb.delphes.root"
-ATHENA, EPIC = (TESTS / "data" / f"{name}_dis.delphes.root" for name in ("athena", "epic"))
-ILD = TESTS / "data" / "ild_uds.edm4hep.root"
+EPIC = TESTS / "data" / "epic_dis.delphes.root"
+ILD, DEMO, ATHENA = SAMPLES.values()
 EICRECON = "public/epic_electron_gun_reco_2026_5ev.edm4eic.root"
+CLD = "public/cld_fullsim_nunuHbb_rec_jettags_1ev.edm4hep.root"
+CLIC = "public/clic_fullsim_gamma10GeV_rec_legacy_3ev.edm4hep.root"
 WINTER = "public/idea_delphes_winter2023_mumuH_100ev.edm4hep.root"
 FLAVOURS = ["b", "c", "s", "u", "d", "g", "tau"]
 

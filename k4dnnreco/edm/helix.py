@@ -71,14 +71,22 @@ def _usable(helices: Array) -> Array:
 
 @compiled
 def perigee(helix: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
-    """D0, phi and Z0 of a helix for the new reference point (x, y, z). Exact, also at omega = 0."""
-    sin, cos = math.sin(helix[PHI]), math.cos(helix[PHI])
-    dx, dy, omega = x - helix[X], y - helix[Y], helix[OMEGA]
+    """D0, phi and Z0 of a helix for the new reference point (x, y, z)."""
+    return shifted(helix, x - helix[X], y - helix[Y], z - helix[Z])[:3]
+
+
+@compiled
+def shifted(helix: Array, dx: float, dy: float, dz: float) -> tuple[float, float, float, float]:
+    """D0, phi and Z0 once the reference point has moved, and the transverse path to there.
+
+    It reads the five parameters alone. Exact, also at omega = 0.
+    """
+    sin, cos, omega = math.sin(helix[PHI]), math.cos(helix[PHI]), helix[OMEGA]
     along, across = dx * cos + dy * sin, dy * cos - dx * sin
     turn = math.atan2(-omega * along, 1 + omega * (across - helix[D0]))
     path = -turn / omega if turn != 0 else along
     d0 = helix[D0] - across + along * math.tan(turn / 2)
-    return d0, helix[PHI] + turn, helix[Z0] + helix[Z] - z + path * helix[TAN_LAMBDA]
+    return d0, helix[PHI] + turn, helix[Z0] - dz + path * helix[TAN_LAMBDA], path
 
 
 @compiled

@@ -12,6 +12,7 @@ from k4dnnreco.errors import RecoError
 
 ELECTRON_MASS, MUON_MASS, PION_MASS = 0.0005109989461, 0.1056583745, 0.13957039  # GeV
 PROTON_MASS, NEUTRON_MASS = 0.93827209, 0.93956542
+KAON_MASS, K_SHORT_MASS, LAMBDA_MASS = 0.493677, 0.497611, 1.115683
 LIGHT_SPEED = 299.792458  #: mm / ns
 LARGEST = 1e12  #: GeV; beyond this a particle counts as non-finite, since its squares overflow
 DEEPEST = 10  #: levels of composite particles

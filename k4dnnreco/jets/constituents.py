@@ -14,7 +14,7 @@ from k4dnnreco.edm.helix import Helices
 from k4dnnreco.edm.particles import Kinematics, constituents
 from k4dnnreco.edm.ragged import Array, lengths, sums
 from k4dnnreco.errors import RecoError
-from k4dnnreco.jets.features import NAMES, SPECIES, particle_features
+from k4dnnreco.jets.features import NAMES, SPECIES, particle_features, pooled
 from k4dnnreco.jets.identification import Species
 from k4dnnreco.jets.labels import collisions
 from k4dnnreco.jets.vertex import fit_vertices, stored_vertices
@@ -25,7 +25,7 @@ _FLAGS = [NAMES.index(name) for name in ("is_charged", "has_track", "has_dndx", 
 
 class JetFeatures(NamedTuple):
     jets: Objects
-    offsets: Array  #: of the particles, by jet
+    particles: Objects  #: by jet; of pooled ones, the hardest
     values: Array  #: [particles, features], in the order of features.NAMES
     energy: Array  #: of each jet, as the sum over its particles
 
@@ -99,19 +99,23 @@ class JetFeatureAlgorithm(Algorithm):
 
     def features(self, batch: Batch) -> JetFeatures:
         jets, particles, kinematics = self.members(batch)
+        charge = kinematics.charge.astype(np.float32)
+        offsets, places, p4, count = pooled(particles.offsets, kinematics.p4, charge)
+        particles, charge = particles.take(places, offsets), charge[places]
         tracks = self.tracks_of(particles)
-        if np.count_nonzero(is_v0 := tracks.present & (kinematics.charge == 0)):
+        if np.count_nonzero(is_v0 := tracks.present & (charge == 0)):
             tracks = tracks.take(np.where(is_v0, -1, np.arange(len(tracks))), tracks.offsets)
         tracks, tracked = tracks.compact()
         track_of = np.full(len(particles), -1)
         track_of[tracked] = np.arange(len(tracks))
         helices = Helices.of(tracks)
         values = particle_features(
-            particles.offsets,
+            offsets,
             self._vertices(batch)[jets.event],
-            kinematics.p4,
-            kinematics.charge.astype(np.float32),
-            kinematics.kind,
+            p4,
+            charge,
+            kinematics.kind[places],
+            count,
             self._arrivals(particles, tracks, track_of),
             track_of,
             helices.values,
@@ -124,8 +128,7 @@ class JetFeatureAlgorithm(Algorithm):
             values[known, -len(SPECIES)], values[known, 1 - len(SPECIES) :] = 1, chances[known]
             self.counts["tracks without a species"] += len(tracks) - int(np.count_nonzero(known))
         self._count(values, len(tracks))
-        energy = sums(kinematics.p4[:, 3], particles.offsets)
-        return JetFeatures(jets, particles.offsets, values, energy)
+        return JetFeatures(jets, particles, values, sums(p4[:, 3], offsets))
 
     def _vertices(self, batch: Batch) -> Array:
         if self.VertexFrom == "truth":

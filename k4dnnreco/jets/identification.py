@@ -40,6 +40,22 @@ def parameters_of(particles: Objects, identities: Objects, places: Sequence[int]
     return values
 
 
+def truth_links(context: Context) -> str:
+    """The collection that links particles to the truth, or an empty name."""
+    names = [name for name, type_ in context.types.items() if type_ == PARTICLE_LINK]
+    # Marlin's other one, MCTruthRecoLink, has the shares of the true particle.
+    return min(names, key=lambda name: not name.startswith("Reco"), default="")
+
+
+def true_particles(particles: Objects, links: Objects) -> Objects:
+    """For each charged particle, that of its heaviest link, or an absent one.
+
+    Marlin's weight is the track's share in thousandths, plus 10,000 times the cluster's.
+    """
+    links = links.take(np.argsort(-(links["weight"] % 10_000), kind="stable"), links.offsets)
+    return links.first("to").take(_place(particles, links.first("from")), particles.offsets)
+
+
 class Species:
     """Reads each particle's probabilities. `chosen` is a collection, none, truth, or empty."""
 
@@ -47,10 +63,9 @@ class Species:
         self.collections: list[str] = []
         self._places: list[int] = []
         if chosen == "truth":
-            links = [name for name, type_ in context.types.items() if type_ == PARTICLE_LINK]
-            if not links:
+            if not (links := truth_links(context)):
                 raise RecoError(f"{owner}.PID is truth, and the input links no particles to it")
-            self.collections = links[:1]
+            self.collections = [links]
         elif chosen != "none":
             offered = _offered(context)
             if chosen and chosen not in offered:
@@ -67,9 +82,7 @@ class Species:
         if self._places:
             values = parameters_of(particles, source, self._places)
         else:
-            order = np.argsort(-source["weight"], kind="stable")
-            source = source.take(order, source.offsets)
-            code = np.append(source.first("to")["PDG"], 0)[_place(particles, source.first("from"))]
+            code = true_particles(particles, source)["PDG"]
             values = (np.abs(code)[:, None] == list(SPECIES.values())).astype(np.float64)
         total = values.sum(axis=1, keepdims=True)
         sound = (values >= 0).all(axis=1, keepdims=True) & (total > 0) & (total < np.inf)

@@ -43,11 +43,16 @@ def higgs_decays(truth: Objects) -> Array:
 
 
 def collisions(truth: Objects) -> Array:
-    """Each event's x, y, z and time: of its first incoming particle, or beam, or orphan."""
+    """Each event's x, y, z and time: of its first incoming particle, beam, hadron or orphan.
+
+    A tau counts as a hadron. FCC's samples from Whizard have orphans at the origin, and no beams.
+    """
     status, first = truth["generatorStatus"], np.full(truth.batch.n_events, -1)
     for mask in (
         status == INCOMING,
         status == BEAM,
+        (status > 0)
+        & ((heaviest_quark(truth["PDG"]) > 0) | (np.abs(truth["PDG"]) == CLASSES["tau"])),
         truth["parents_end"] == truth["parents_begin"],
     ):
         first = np.where(first >= 0, first, first_of_each(mask, truth.offsets))

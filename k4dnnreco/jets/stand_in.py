@@ -9,12 +9,19 @@ from k4dnnreco import properties
 from k4dnnreco.algorithm import Algorithm, Context
 from k4dnnreco.edm import PARTICLE_ID, Batch, Collection, create
 from k4dnnreco.edm.edm4hep import PARTICLE_LINK
-from k4dnnreco.edm.particles import ELECTRON_MASS, LIGHT_SPEED, MUON_MASS, PION_MASS, PROTON_MASS
+from k4dnnreco.edm.particles import (
+    ELECTRON_MASS,
+    KAON_MASS,
+    LIGHT_SPEED,
+    MUON_MASS,
+    PION_MASS,
+    PROTON_MASS,
+)
 from k4dnnreco.edm.ragged import Array, event_seeds
 from k4dnnreco.errors import NoModelError
 from k4dnnreco.jets.identification import SCHEMES, SPECIES
 
-MASSES = np.array([ELECTRON_MASS, MUON_MASS, PION_MASS, 0.493677, PROTON_MASS])
+MASSES = np.array([ELECTRON_MASS, MUON_MASS, PION_MASS, KAON_MASS, PROTON_MASS])
 WORST = 1.5  #: an event's dE/dx resolution is up to this much worse than the detector's
 
 

@@ -16,9 +16,10 @@ from k4dnnreco.jets.constituents import JetFeatureAlgorithm
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.identification import named_parameters
 from k4dnnreco.jets.labels import CLASSES
+from k4dnnreco.jets.pairs import PAIR_NAMES, pair_features
 from k4dnnreco.jets.tags import ANTIQUARK, Tags
 from k4dnnreco.jets.weaver.model import CONVENTIONS, WeaverModel
-from k4dnnreco.models import Model
+from k4dnnreco.models import Limits, Model, Names
 from k4dnnreco.properties import Property
 
 TASK = "jet_tagging"
@@ -30,14 +31,13 @@ _PER_CLASS.name = "PerClass"
 
 class TaggerModel(Model):
     def __init__(self, name_or_path: str) -> None:
-        super().__init__(
-            name_or_path,
-            TASK,
-            ("features", "unused", "classes", "antiquark", "detectors", "jet_energy"),
-        )
+        keys = dict.fromkeys(("features", "pairs", "unused", "classes"), Names)
+        super().__init__(name_or_path, TASK, keys | {"antiquark": bool, "jet_energy": Limits})
         for key, known in (("features", NAMES), ("classes", CLASSES)):
             if unknown := [name for name in self.card[key] if name not in known]:
                 raise RecoError(f"{self.name} has {key} that we lack: {', '.join(unknown)}")
+        if tuple(self.card["pairs"]) != PAIR_NAMES:
+            raise RecoError(f"{self.name} has other features of pairs than ours")
         self._columns = np.array([NAMES.index(feature) for feature in self.card["features"]])
         self.outputs = [*self.card["classes"], *[ANTIQUARK] * self.card["antiquark"]]
 
@@ -54,9 +54,10 @@ class TaggerModel(Model):
             for start in range(0, len(jets), step):
                 group = jets[start : start + step]
                 block = values[offsets[group, None] + np.arange(length)]
-                scores[group] = self(particles=block.take(self._columns, axis=2))[
-                    :, : len(self.outputs)
-                ]
+                found = self(
+                    particles=block.take(self._columns, axis=2), pairs=pair_features(block)
+                )
+                scores[group] = found[:, : len(self.outputs)]
         return scores
 
 
@@ -105,7 +106,8 @@ class ParTTagger(JetFeatureAlgorithm):
             self.tracks_of(particles)
             offsets, scores = particles.offsets, model.probabilities(jets, particles)
         else:
-            jets, offsets, values, energy = self.features(batch)
+            jets, particles, values, energy = self.features(batch)
+            offsets = particles.offsets
             scores, (low, high) = model.probabilities(offsets, values), model.card["jet_energy"]
             outside = (lengths(offsets) > 0) & ((energy < low) | (energy > high))
             self.counts[f"jets outside the model's {low:g} to {high:g} GeV"] += int(outside.sum())

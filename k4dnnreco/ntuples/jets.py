@@ -12,6 +12,7 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.jets import ntuple
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
+from k4dnnreco.jets.origins import TARGETS
 from k4dnnreco.ntuples.opening import open_ntuple
 
 
@@ -19,6 +20,7 @@ from k4dnnreco.ntuples.opening import open_ntuple
 class Jets:
     offsets: Array  #: of the particles, by jet
     values: Array  #: [particles, features.NAMES]
+    targets: Array  #: [particles, origins.TARGETS]
     classes: Array  #: each jet's place in CLASSES
     sign: Array  #: 1 for a quark, -1 for an antiquark, or 0
     energy: Array
@@ -39,27 +41,36 @@ class Jets:
         trees, _, sources = map(list, zip(*opened, strict=True))
         if not any(tree.n_entries for tree in trees):
             raise RecoError("the ntuples hold no jets")
+        for location, tree in zip(locations, trees, strict=True):
+            if lacking := [n for n in (*NAMES, *TARGETS) if f"particle_{n}" not in tree.types]:
+                raise RecoError(f"{location} lacks the branch particle_{lacking[0]}: dump it again")
 
         def per_jet(branch: str) -> Array:
             return np.concatenate([tree.numbers(branch) for tree in trees])
 
         offsets = offsets_of(per_jet("nparticle"))
-        values, row = np.empty((offsets[-1], len(NAMES)), np.float32), 0
-        for tree in trees:
-            for start in range(0, tree.n_entries, 20_000):
-                stop = min(start + 20_000, tree.n_entries)
-                columns = [tree.read(f"particle_{name}", start, stop)[1]["value"] for name in NAMES]
-                values[row : row + len(columns[0])] = np.transpose(columns)
-                row += len(columns[0])
+
+        def per_particle(names: Sequence[str], type_: type) -> Array:
+            table: Array = np.empty((offsets[-1], len(names)), type_)
+            row = 0
+            for tree in trees:
+                for start in range(0, tree.n_entries, 5000):
+                    stop = min(start + 5000, tree.n_entries)
+                    columns = [tree.read(f"particle_{n}", start, stop)[1]["value"] for n in names]
+                    table[row : row + len(columns[0])] = np.transpose(columns)
+                    row += len(columns[0])
+            return table
+
+        tables = per_particle(NAMES, np.float32), per_particle(TARGETS, np.int32)
         classes = (per_jet("label")[:, None] == list(CLASSES.values())).argmax(axis=1)
         own = ("sign", "energy", "momentum", "cos_theta", "event")
-        return cls(offsets, values, classes, sources=sources, **{key: per_jet(key) for key in own})
+        return cls(offsets, *tables, classes, sources=sources, **{k: per_jet(k) for k in own})
 
-    def block(self, jets: Array) -> Array:
-        """[jets, particles, features], for jets of one length."""
+    def rows(self, jets: Array) -> Array:
+        """The places [jets, particles], for jets of one length."""
         length = self.offsets[jets[0] + 1] - self.offsets[jets[0]]
-        block: Array = self.values[self.offsets[jets, None] + np.arange(length)]
-        return block
+        rows: Array = self.offsets[jets, None] + np.arange(length)
+        return rows
 
     def groups(self, jets: Array, size: int) -> list[Array]:
         """`jets` in groups of one length and at most `size`, by rising length, else in order."""

@@ -25,8 +25,9 @@ CHAINS = {
     "a subset as input": ([DEMO], "--JetClustering.Input Photon --JetClustering.Isolation none"),
     "keep and drop": ([DEMO], "--IOSvc.outputCommands drop+*Jet* keep+DurhamJets drop+Iso*"),
     "200 events": ([SHARED / "idea/idea_nunuHcc.edm4hep.root"], ""),
-    "no model": ([SHARED / "ild/tau_2ev_rec.edm4hep.root"], "--JetClustering.NJets 10"),
-    "schema 3, the file's vertex": ([CLD], "--ParTTagger.Model idea_jets"),
+    "ILD": ([SHARED / "ild/tau_2ev_rec.edm4hep.root"], "--JetClustering.NJets 10"),
+    "no model": ([DEMO], "--detector CLICdet --JetClustering.Input ReconstructedParticles"),
+    "schema 3, the file's vertex": ([CLD], ""),
     "RNTuple": (
         [SHARED / "public/example_schema6_rntuple_3ev.edm4hep.root"],
         "--detector ILD",

@@ -97,12 +97,12 @@ ApplicationMgr(TopAlg=algList, EvtSel="NONE", EvtMax=-1, ExtSvc=[EventDataSvc("E
     assert re.search(r"^ParTTagger +INFO jets: ", log, re.MULTILINE)
     np.testing.assert_allclose(scores(read(output)), scores(read(tagged)), atol=1e-5)
     assert (
-        "no model for ILD"
+        "no model for CLICdet"
         in k4run(
             options,
             output,
-            "--ParTTagger.Model",
-            "",
+            "--detector",
+            "CLICdet",
             "--JetClustering.Input",
             "ReconstructedParticles",
             check=False,

@@ -70,7 +70,7 @@ def test_the_output_records_the_job(tagged):
     record = json.loads(text)
     assert record["version"] == __version__
     assert record["properties"]["Input"] == "DurhamJets"
-    assert record["model_sha256"] == Model("idea_jets", "jet_tagging").sha256
+    assert record["model_sha256"] == Model("idea_jets", "jet_tagging", {}).sha256
 
 
 @pytest.mark.parametrize("name", EXTENDED)
@@ -128,7 +128,7 @@ def test_winter2023_gets_its_own_old_layout(reco, output, shared):
     assert ak.all(leaves["DurhamJets#2.collectionID"] == 15)  # as Jet#2 has for the particles
     assert leaves["DurhamJets#3.index"].to_list() == [[0, 1]] * 100
     assert ak.all(leaves["DurhamJets#4.collectionID"] == -2)
-    assert ak.all(ak.num(leaves["JetTags_0"]) == 2 * 16)
+    assert ak.all(ak.num(leaves["JetTags_0"]) == 2 * 17)
     events = read(output)
     assert events.arrays("JetTags", "particle")[:, :, 0].energy.to_list() == (
         leaves["DurhamJets.energy"].to_list()

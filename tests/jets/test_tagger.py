@@ -5,11 +5,11 @@ import awkward as ak
 import numpy as np
 import pytest
 
-from k4dnnreco import JetClustering, ParTTagger, RecoError, read
+from k4dnnreco import GravNetPF, JetClustering, ParTTagger, RecoError, read
 from k4dnnreco.edm import PARTICLE, VERTEX, Batch, create
 from k4dnnreco.io.rootfile import Tree
 
-from helpers import DEMO, FLAVOURS, NATIVE, edited, raw, scores, with_collection
+from helpers import CLD, DEMO, FLAVOURS, NATIVE, edited, raw, scores, with_collection
 
 
 def tag(events, **properties):
@@ -154,11 +154,21 @@ def test_missing_tracks_stop_the_job(events):
 
 
 def test_a_model_outside_its_card_is_never_silent(shared):
-    events = read(shared / "public/cld_fullsim_nunuHbb_rec_jettags_1ev.edm4hep.root")
-    with pytest.raises(RecoError, match="no model for CLD"):
-        tag(events)
+    with pytest.raises(RecoError, match="no model for CLICdet"):
+        tag(read(shared / CLD, detector="CLICdet"))
     with pytest.warns(UserWarning, match="trained for IDEA, not for CLD"):
-        assert tag(events, Model="idea_jets", Input="RefinedVertexJets").shape == (2, 7)
+        assert tag(read(shared / CLD), Model="idea_jets").shape == (2, 7)
+
+
+@pytest.mark.parametrize("jets", ["DurhamJets", "RefinedVertexJets"])
+def test_both_jets_of_a_fully_simulated_cld_event_are_b(shared, jets):
+    assert tag(read(shared / CLD), Input=jets)[:, 0].min() > 0.5
+
+
+@pytest.mark.parametrize("flow", [[], [GravNetPF]], ids=["Pandora", "GravNetPF"])
+def test_light_jets_from_geant4_are_seldom_b(shared, flow):
+    events = read(shared / "ild/uds91_3_rec.edm4hep.root").apply(*(step() for step in flow))
+    assert np.mean(tag(events)[:, 0] > 0.5) < 0.03
 
 
 def test_jets_of_subjets_are_tagged_by_their_particles(events, reference):

@@ -165,6 +165,7 @@ def test_weavers_own_particle_transformer_with_fccs_own_file(events, shared, tmp
     expected = padded_scores(properties, variables_of(FCCAnalyses, events))
     np.testing.assert_allclose(own_scores(events, tagger), expected, atol=1e-5)
     assert tagger._model.network.plan[1:] == (1, traced > 1)
+    assert b"ScatterElements" in tagger._model.network.plan.session._model_bytes
 
 
 def test_lcfiplus_has_two_lists_and_finds_cpid_through_the_track(events, tmp_path):

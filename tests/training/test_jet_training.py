@@ -16,9 +16,10 @@ from helpers import DEMO, REPOSITORY, scores
 torch = pytest.importorskip("torch")
 torch.set_num_threads(1)
 
-from k4dnnreco.training.jets.network import Shape  # noqa: E402
-from k4dnnreco.training.jets.pairs import pair_features  # noqa: E402
+from k4dnnreco.training.jets.losses import jet_loss, track_loss  # noqa: E402
+from k4dnnreco.training.jets.network import Guesses, Shape  # noqa: E402
 from k4dnnreco.training.jets.trainer import Settings, Trainer  # noqa: E402
+from k4dnnreco.training.jets.vertices import properties  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -92,34 +93,52 @@ def test_from_ntuple_to_tags(cli, ntuple, tmp_path):
     again = scores(read(DEMO).apply(JetClustering(Isolation="none"), ParTTagger(Model=tuned)))
     np.testing.assert_allclose(again, tags, atol=1e-3)
     assert TaggerModel(str(tuned)).card["started_from"]["model"] == "mine"
+    flags = ("--output", tmp_path / "few.onnx", "--start-from", model, "--inputs", "reduced")
+    assert cli("train-jets", ntuple, *flags, "--epochs", 1).code == 0
+    assert "log_dndx" in TaggerModel(str(tmp_path / "few.onnx")).card["unused"]
     cli("train-jets", ntuple, "--output", model, "--start-from", model).assert_refused("input")
 
 
-def test_pair_features_find_a_common_vertex():
-    """Tracks 0 and 1 meet 2 mm from the primary vertex. Track 2 misses track 0 by 0.1 mm."""
-    directions = np.array([[0.1, 0, 1], [-0.2, 0.1, 1], [-0.1, 0, 1]])
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    origins = np.array([[0, 0, 2.0], [0, 0, 2.0], [0, 0.1, 2.0]])
-    points = origins - (origins * directions).sum(1, keepdims=True) * directions
-    momentum, energy = np.array([5.0, 3, 2]), np.array([5.1, 3.2, 2])
-    columns = {"has_track": 1, "sigma_point": 0.005, "momentum": momentum, "energy": energy}
-    for axis, name in enumerate(("theta", "phi", "jet")):
-        columns |= {f"direction_{name}": directions[:, axis], f"point_{name}": points[:, axis]}
-    rows = np.zeros((1, 3, len(NAMES)), np.float32)
-    for name, values in columns.items():
-        rows[0, :, NAMES.index(name)] = values
-    _, log_mass, *_, tracks, distance, _, flight = pair_features(torch.from_numpy(rows))[
-        :, 0
-    ].numpy()
+def test_linked_tracks_add_up_to_their_mass_and_vertex():
+    """Two pions and a kaon are linked, and a fourth track is not."""
+    momenta = np.array([[0.5, 0.1, 9], [-0.6, 0.4, 5], [0.2, -0.3, 12], [3, 3, 3]])
+    energy, true = (np.hypot(np.linalg.norm(momenta, axis=1), m) for m in (0.13957, 0.49368))
+    columns = {"plus": energy + momenta[:, 2], "minus": energy - momenta[:, 2], "has_track": 1}
+    rows = torch.zeros(1, 4, len(NAMES))
+    for name, values in (columns | {"p_theta": momenta[:, 0], "p_phi": momenta[:, 1]}).items():
+        rows[0, :, NAMES.index(name)] = torch.tensor(values)
+    links, vertices = torch.zeros(1, 1, 4, 4), torch.full((4, 1, 4, 4), 100.0)
+    links[..., :3, :3], vertices[1:3], vertices[3] = 1, 0, 300
+    found = properties(links, torch.tensor([[0, 0, 1.0, 0]]), rows, vertices)[0, 0, 0].numpy()
 
-    total = (momentum[:2, None] * directions[:2]).sum(0)
-    assert np.exp(log_mass[0, 1]) == pytest.approx(np.sqrt(8.3**2 - total @ total), rel=1e-3)
-    assert np.diag(tracks).tolist() == [0, 0, 0]
-    assert distance[0, 1] == pytest.approx(0, abs=1e-3)
-    assert np.sqrt(np.exp(2 * distance[0, 2]) - 1) == pytest.approx(
-        0.1 / (0.005 * 2**0.5), rel=0.02
+    total = momenta[:3].sum(0)
+    assert found[0] == 1  # three tracks
+    for place, energies in ((3, energy[:3].sum()), (4, energy[:2].sum() + true[2])):
+        assert np.exp(2 * found[place]) == pytest.approx(energies**2 - total @ total, abs=0.011)
+    assert np.exp(2 * found[5]) == pytest.approx(np.hypot(*total[:2]), abs=0.003)
+    assert np.exp(2 * found[10]) == pytest.approx(3, abs=0.01)  # mm
+
+
+def test_the_true_origins_and_links_have_no_loss_and_unknown_ones_do_not_count():
+    """A primary pion, a kaon and a pion from one vertex of a c hadron, and an unknown track."""
+    targets = torch.tensor([[[1, 0, 0, 211], [4, 7, 3, 321], [4, 7, 3, 211], [0, 0, 0, 0]]])
+    links, kaon = torch.full((2, 1, 4, 4), -30.0), torch.tensor([[-30.0, 30, -30, 30]])
+    links[..., 1:, 1:] = 30
+    guesses = Guesses(None, 30 * torch.eye(6)[[1, 4, 4, 2]], links, kaon)
+    assert track_loss(guesses, targets, torch.ones(1, 4)) < 1e-6
+    for part in ("origin", "links", "kaon"):
+        wrong = guesses._replace(**{part: -getattr(guesses, part)})
+        assert track_loss(wrong, targets, torch.ones(1, 4)) > 1
+
+
+def test_classes_are_learnt_as_if_they_were_equally_common():
+    """For jets that all look alike, equal probabilities are the best."""
+    classes, logits = (
+        torch.tensor([0, 0, 0, 0, 1, 1, 2, 3, 4, 5, 6]),
+        torch.zeros(8, requires_grad=True),
     )
-    assert 0.1 * (np.exp(2 * flight[0, 1]) - 1) == pytest.approx(2, rel=0.15)
+    jet_loss(logits.expand(11, 8), classes, 0 * classes, classes.bincount().log()).backward()
+    assert logits.grad.abs().max() < 1e-5
 
 
 def test_acceptance_uses_one_cut_for_all_backgrounds():

@@ -8,7 +8,8 @@ from k4dnnreco.jets.features import DNDX, NAMES, SPECIES, TIME
 
 # The detector's two mirror planes. The one that holds the beam reverses the field, so the charges,
 # and turns a quark into an antiquark.
-ALONG, CONJUGATE = ("direction_theta", "point_theta"), ("direction_phi", "point_phi", "charge")
+# What the network makes of the columns GEOMETRY is the same in either mirror, so they stay.
+ALONG, CONJUGATE = ("direction_theta",), ("direction_phi", "charge")
 #: The shares of jets that lose a kind of PID, so that files without it can be tagged.
 WITHOUT = ((DNDX, 0.04), (TIME, 0.04), (SPECIES, 0.2), (DNDX + TIME + SPECIES, 0.04))
 

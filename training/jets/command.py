@@ -18,6 +18,7 @@ from k4dnnreco.io.staging import Staging
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.jets.metrics import acceptances
+from k4dnnreco.jets.pairs import PAIR_NAMES
 from k4dnnreco.jets.tagger import TASK, TaggerModel
 from k4dnnreco.ntuples.jets import Jets
 from k4dnnreco.training.jets.export import export, imported
@@ -43,16 +44,17 @@ def main(argv: list[str]) -> None:
         help="the model; its checkpoint is kept beside it",
     )
     add("--start-from", default="", help="a shipped model or a file, to fine-tune")
-    add("--inputs", choices=INPUTS, help=f"[{usual.inputs}]")
+    add("--inputs", choices=INPUTS, help=f"[{usual.inputs}, or those of --start-from]")
     add("--blocks", type=positive, help=f"of attention [{usual.blocks}]")
     add("--jets", type=positive, default=0, help="train on so many, drawn at random [all]")
     add("--samples", default="", help="a description of the samples, for the model's card")
     add_training_flags(parser)
     flags = parser.parse_args(argv)
-    if flags.start_from and (flags.inputs or flags.blocks):
-        parser.error("--start-from brings its own --inputs and --blocks")
-    shape = Shape(blocks=flags.blocks or usual.blocks, inputs=flags.inputs or usual.inputs)
+    if flags.start_from and flags.blocks:
+        parser.error("--start-from brings its own --blocks")
     start = TaggerModel(flags.start_from) if flags.start_from else None
+    shape = Shape(**start.card["training"]["shape"]) if start else usual
+    shape = replace(shape, blocks=flags.blocks or shape.blocks, inputs=flags.inputs or shape.inputs)
     ntuples = expand(flags.ntuples)
     with Staging(flags.output, [*ntuples, *([str(start.path)] if start else [])]) as staging:
         settings = replace(settings_of(flags, start), shape=shape, jets=flags.jets)
@@ -67,6 +69,7 @@ def add_training_flags(parser: Parser) -> None:
     add("--learning-rate", type=above_zero, help=text)
     add("--seed", type=int, default=usual.seed, help="[%(default)s]")
     add("--threads", type=positive, default=1, help="[%(default)s]")
+    add("--compile", action="store_true", help="faster for long runs; needs a C++ compiler")
     add(
         "--precision",
         choices=("float32", "bfloat16"),
@@ -81,9 +84,8 @@ def settings_of(flags: argparse.Namespace, start: TaggerModel | None = None) -> 
     torch.set_num_threads(flags.threads)
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32768")  # a set for each jet length
     rate = flags.learning_rate or (FINE_TUNING_RATE if start else Settings.learning_rate)
-    return Settings(
-        flags.epochs, rate, flags.seed, flags.precision, start=start.sha256 if start else ""
-    )
+    own = (flags.epochs, rate, flags.seed, flags.precision, flags.compile)
+    return Settings(*own, start=start.sha256 if start else "")
 
 
 def train(
@@ -94,9 +96,10 @@ def train(
     start: TaggerModel | None = None,
 ) -> dict[str, Any]:
     """Write the model, and return its card."""
-    shape, weights = imported(start) if start else (settings.shape, None)
     checkpoint = Path(f"{staging.output}.checkpoint")
-    trainer = Trainer(jets, replace(settings, shape=shape), checkpoint, weights)
+    trainer = Trainer(
+        jets, settings, checkpoint, imported(start, settings.shape) if start else None
+    )
     print(f"training on {len(trainer.training)} jets, on the {trainer.device.type}", flush=True)
     trainer.run()
     card = _card(trainer, samples)
@@ -112,6 +115,7 @@ def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
     low, high = np.quantile(jets.energy, (0.001, 0.999))
     return card_head(TASK) | {
         "features": NAMES,
+        "pairs": PAIR_NAMES,
         "unused": INPUTS[trainer.settings.shape.inputs],
         "classes": list(CLASSES),
         "antiquark": bool(jets.sign.any()),

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Pythia 8's event record as flat arrays."""
 
+import os
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import awkward as ak
 import numpy as np
@@ -25,7 +27,8 @@ class Record(NamedTuple):
 
 
 def start(settings: str) -> Any:
-    pythia = pythia8mc.Pythia("", False)
+    with patch.dict(os.environ, PYTHIA8DATA=""):  # a stack sets it for a Pythia of its own
+        pythia = pythia8mc.Pythia("", False)
     lines = ["Print:quiet = on", "Random:setSeed = on", *settings.splitlines()]
     if not (all(map(pythia.readString, lines)) and pythia.init()):
         raise RecoError("Pythia cannot start with these beams and this range")

@@ -3,7 +3,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from k4dnnreco.errors import RecoError
 from k4dnnreco.jets.weaver.preprocessing import Tensor
 from k4dnnreco.models.model import open_session
 
-PAIRS_PER_CALL = 4096  #: keeps the network's work inside the processor's cache
+PAIRS_PER_CALL = 12_288  #: keeps the network's work inside the processor's cache
 FLOORS = (1, 8, 17, 33)  #: least lengths to try, for networks that look at k neighbours
 TOLERANCE = 5e-6
 
@@ -107,15 +107,21 @@ class WeaverNetwork:
         yield self.padded._replace(batched=True)
 
     def _sessions(self) -> Iterator[Any]:
-        yield self.padded.session
+        from k4dnnreco.jets.weaver.scattering import quickened  # noqa: PLC0415
         from k4dnnreco.jets.weaver.unbaking import freed  # noqa: PLC0415
 
         total = sum(self.tensors[name].longest for name in self._first.values())
-        for content in freed(self.content, list(self._first.values()), total):
-            try:
-                yield open_session(content, self.path)
-            except RecoError:
-                continue
+        variants = freed(self.content, list(self._first.values()), total)
+        for variant in chain([self.content], variants):
+            for content in filter(None, (quickened(variant), variant)):
+                try:
+                    yield (
+                        self.padded.session
+                        if content is self.content
+                        else open_session(content, self.path)
+                    )
+                except RecoError:
+                    continue
 
     def _agrees(self, plan: Plan, probe: Lists, expected: Array) -> bool:
         try:
