@@ -16,7 +16,7 @@ COMMANDS = {
     "inspect": ("cli.inspect", "show what a file holds, its detector, and what would run on it"),
     "report": ("cli.report", "measure the performance on simulated events, as HTML and JSON"),
     "display": ("cli.display", "draw events on an interactive 3D page"),
-    "demo": ("cli.demo", "tag the jets of a small bundled sample"),
+    "demo": ("cli.demo", "run all three algorithms on small bundled samples, and draw the results"),
     "generate": ("training.samples.command", "generate jet samples with Pythia 8 and Delphes"),
     "generate-dis": ("training.samples.dis_command", "generate radiative DIS samples"),
     "generate-hits": ("training.samples.hits_command", "simulate calorimeter hits with DDSim"),

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from k4dnnreco import __version__
@@ -11,12 +12,16 @@ from k4dnnreco import __version__
 from helpers import DEMO, REPOSITORY
 
 
-def test_the_demo_tags_b_jets_as_b(cli, tmp_path, monkeypatch):
+def test_the_demo_shows_all_three_algorithms_at_work(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = cli("demo")
-    assert result.code == 0
-    assert (tmp_path / "k4dnnreco-demo/tagged.edm4hep.root").exists()
-    assert float(re.search(r"^b +12 +(\S+)", result.out, re.MULTILINE)[1]) > 0.6
+    assert cli("demo").code == 0
+    assert len(list(tmp_path.glob("k4dnnreco-demo/*.root"))) == 3
+    html = (tmp_path / "k4dnnreco-demo/demo.html").read_text("utf-8")
+    rows = (re.findall("<td>(.*?)</td>", row) for row in html.split("<tr>"))
+    found, true, tags, deviations = (np.array(row[1:], float) for row in rows if row)
+    assert html.count("<img") == 3
+    assert np.median(np.abs(found / true - 1)) < 0.05
+    assert tags[0] > 0.6 and deviations[-1] < deviations[:-1].min()
 
 
 def test_inspect(cli, tagged):

@@ -17,7 +17,7 @@ import uproot
 
 from k4dnnreco import read
 
-from helpers import DEMO, NATIVE, assert_contains, damaged_demo, raw, scores
+from helpers import CLIC, DEMO, NATIVE, assert_contains, damaged_demo, raw, scores
 
 COMMAND = [sys.executable, "-m", "k4dnnreco", "run", "reco.py"]
 
@@ -174,8 +174,8 @@ def test_a_url(reco, output, tagged):
 
 
 def test_without_a_model_the_job_runs_what_it_can(reco, output, shared):
-    out = reco(inputs=[shared / "ild/tau_2ev_rec.edm4hep.root"]).out
-    assert "Left out  ParTTagger: there is no model for ILD" in out
+    out = reco("--detector", "CLICdet", inputs=[shared / CLIC]).out
+    assert "Left out  ParTTagger: there is no model for CLICdet" in out
     assert {"DurhamJets", "JetTags"} & read(output).collections.keys() == {"DurhamJets"}
 
 
