@@ -47,15 +47,16 @@ class Descent:
 
     def descend(self) -> None:
         """One step along the gradients that have been summed."""
-        if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
-            raise RecoError(DIVERGED)
+        norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         self.step += 1
         done = (self.step - 0.5) / self.steps
         rate = self.learning_rate * min(done / WARM_UP, 1, (1 - done) / DECAY)
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
-            optimiser.zero_grad()
+            optimiser.zero_grad(set_to_none=False)  # a CUDA graph adds to the same tensors
+        if not norm.isfinite():  # last, since it waits for the GPU
+            raise RecoError(DIVERGED)
         if time.monotonic() - self._saved > CHECKPOINT_SECONDS:
             self.save()
 

@@ -160,11 +160,16 @@ def _vertex(
     return apart if chi2 < NO_VERTEX else -1.0
 
 
-@compiled
 def pair_features(particles: Array) -> Array:
     """From [jets, particles, NAMES] to [PAIR_NAMES, jets, particles, particles], all finite."""
-    n_jets, length = particles.shape[:2]
-    pairs, out = np.empty((_WIDTH, n_jets, length, length), np.float32), np.empty(_WIDTH)
+    pairs = np.empty((_WIDTH, *particles.shape[:2], particles.shape[1]), np.float32)
+    fill_pairs(particles, pairs)
+    return pairs
+
+
+@compiled
+def fill_pairs(particles: Array, pairs: Array) -> None:
+    (n_jets, length), out = particles.shape[:2], np.empty(_WIDTH)
     for jet in range(n_jets):
         rows = particles[jet].astype(np.float64)
         lines, kinematics = [_line(row, 0.0, 0.0, 0.0) for row in rows], []
@@ -188,4 +193,3 @@ def pair_features(particles: Array) -> Array:
                 out[4], out[5] = rows[i, _CHARGE] * rows[j, _CHARGE], i == j
                 for k in range(_WIDTH):
                     pairs[k, jet, i, j] = pairs[k, jet, j, i] = out[k] if abs(out[k]) < 1e12 else 0
-    return pairs

@@ -2,6 +2,7 @@
 """Dumped ntuples in memory."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,14 @@ import numpy as np
 
 from k4dnnreco.edm.ragged import Array, lengths, offsets_of
 from k4dnnreco.errors import RecoError
+from k4dnnreco.io.rootfile import Table
 from k4dnnreco.jets import ntuple
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.jets.origins import TARGETS
 from k4dnnreco.ntuples.opening import open_ntuple
+
+READ_JETS = 20_000  #: at a time
 
 
 @dataclass
@@ -33,7 +37,7 @@ class Jets:
         return len(self.classes)
 
     @classmethod
-    def load(cls, locations: Sequence[str]) -> "Jets":
+    def load(cls, locations: Sequence[str], threads: int = 1) -> "Jets":
         opened = (
             open_ntuple(location, ntuple.TREE, ntuple.FORMAT_VERSION, "dump_jets.py")
             for location in locations
@@ -50,18 +54,20 @@ class Jets:
 
         offsets = offsets_of(per_jet("nparticle"))
 
-        def per_particle(names: Sequence[str], type_: type) -> Array:
-            table: Array = np.empty((offsets[-1], len(names)), type_)
-            row = 0
-            for tree in trees:
-                for start in range(0, tree.n_entries, 5000):
-                    stop = min(start + 5000, tree.n_entries)
-                    columns = [tree.read(f"particle_{n}", start, stop)[1]["value"] for n in names]
-                    table[row : row + len(columns[0])] = np.transpose(columns)
-                    row += len(columns[0])
-            return table
+        tables = (
+            np.empty((offsets[-1], len(NAMES)), np.float32),
+            np.empty((offsets[-1], len(TARGETS)), np.int32),
+        )
 
-        tables = per_particle(NAMES, np.float32), per_particle(TARGETS, np.int32)
+        def fill(tree: Table, first: int) -> None:
+            for start in range(0, tree.n_entries, READ_JETS):
+                stop = min(start + READ_JETS, tree.n_entries)
+                for table, names in zip(tables, (NAMES, TARGETS), strict=True):
+                    columns = [tree.read(f"particle_{n}", start, stop)[1]["value"] for n in names]
+                    table[offsets[first + start] : offsets[first + stop]] = np.transpose(columns)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, trees, np.cumsum([0, *(tree.n_entries for tree in trees)])))
         classes = (per_jet("label")[:, None] == list(CLASSES.values())).argmax(axis=1)
         own = ("sign", "energy", "momentum", "cos_theta", "event")
         return cls(offsets, *tables, classes, sources=sources, **{k: per_jet(k) for k in own})

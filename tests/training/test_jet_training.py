@@ -53,15 +53,15 @@ def test_a_resumed_run_ends_as_an_unbroken_one(ntuple, tmp_path, monkeypatch):
     whole = Trainer(jets, settings, tmp_path / "whole")
     whole.run()
 
-    broken, train = Trainer(jets, settings, tmp_path / "broken"), Trainer._train
+    broken, train = Trainer(jets, settings, tmp_path / "broken"), Trainer._groups
 
-    def until_killed(self, groups):
-        if self.descent.step == self.steps_per_epoch + 2:
+    def until_killed(self, step):
+        if step[0] == self.steps_per_epoch + 2:
             raise KeyboardInterrupt
-        return train(self, groups)
+        return train(self, step)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_train", until_killed)
+        patch.setattr(Trainer, "_groups", until_killed)
         patch.setattr("k4dnnreco.training.descent.CHECKPOINT_SECONDS", -1)
         broken.run()
     resumed = Trainer(jets, settings, tmp_path / "broken")

@@ -58,7 +58,7 @@ def main(argv: list[str]) -> None:
     ntuples = expand(flags.ntuples)
     with Staging(flags.output, [*ntuples, *([str(start.path)] if start else [])]) as staging:
         settings = replace(settings_of(flags, start), shape=shape, jets=flags.jets)
-        card = train(Jets.load(ntuples), settings, staging, flags.samples, start)
+        card = train(Jets.load(ntuples, flags.threads), settings, staging, flags.samples, start)
     print(*card["validation"], f"Wrote {flags.output}", sep="\n")
 
 
@@ -67,6 +67,7 @@ def add_training_flags(parser: Parser) -> None:
     add("--epochs", type=positive, default=usual.epochs, help="[%(default)s]")
     text = f"[{usual.learning_rate}, or {FINE_TUNING_RATE} to fine-tune]"
     add("--learning-rate", type=above_zero, help=text)
+    add("--batch", type=positive, default=usual.batch, help="jets in a step [%(default)s]")
     add("--seed", type=int, default=usual.seed, help="[%(default)s]")
     add("--threads", type=positive, default=1, help="[%(default)s]")
     add("--compile", action="store_true", help="faster for long runs; needs a C++ compiler")
@@ -84,7 +85,7 @@ def settings_of(flags: argparse.Namespace, start: TaggerModel | None = None) -> 
     torch.set_num_threads(flags.threads)
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32768")  # a set for each jet length
     rate = flags.learning_rate or (FINE_TUNING_RATE if start else Settings.learning_rate)
-    own = (flags.epochs, rate, flags.seed, flags.precision, flags.compile)
+    own = (flags.epochs, rate, flags.seed, flags.precision, flags.compile, flags.batch)
     return Settings(*own, start=start.sha256 if start else "")
 
 

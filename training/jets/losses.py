@@ -11,7 +11,8 @@ from k4dnnreco.training.jets.vertices import LINKS
 
 #: Weights beside that of the class. Light flavours are often confused whatever the network does,
 #: so telling b, c and the rest apart counts extra.
-HEAVY, SIGN = 3.0, 0.2
+HEAVY, SIGN = 3.0, 0.1
+RAREST = 5.0  #: the most that the sign of a jet of a rare class counts
 ORIGIN, KAON, LINK = 0.1, 0.05, 0.02  #: for each track or pair
 KAON_CODE = 321
 
@@ -22,7 +23,8 @@ def jet_loss(logits: Tensor, classes: Tensor, sign: Tensor, log_shares: Tensor) 
     coarse = torch.cat([chances[:, :2], chances[:, 2:].logsumexp(-1, keepdim=True)], -1)
     loss = cross_entropy(chances, classes, reduction="sum")
     loss = loss + HEAVY * cross_entropy(coarse, classes.clamp(max=2), reduction="sum")
-    return loss + SIGN * (softplus(sign * logits[:, -1]) * sign.abs()).sum()
+    weight = sign.abs() * (-log_shares).exp().clamp(max=RAREST).gather(0, classes)
+    return loss + SIGN * (softplus(sign * logits[:, -1]) * weight).sum()
 
 
 def track_loss(guesses: Guesses, targets: Tensor, is_track: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ def main(argv: list[str]) -> None:
     add_training_flags(parser)
     flags = parser.parse_args(argv)
     ntuples, settings = expand(flags.train), settings_of(flags)
-    jets, test = Jets.load(ntuples), Jets.load(expand(flags.test))
+    jets, test = Jets.load(ntuples, flags.threads), Jets.load(expand(flags.test))
     column = NAMES.index("has_species")
     if flags.study == "pid" and not all(each.values[:, column].any() for each in (jets, test)):
         raise RecoError("the ntuples have no species: dump them with --JetDump.PID")

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The training loop. It is seeded step by step, so a resumed run ends as an unbroken one does."""
 
-import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -12,15 +12,15 @@ from torch import Tensor
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
-from k4dnnreco.jets.pairs import pair_features
 from k4dnnreco.ntuples.jets import Jets
 from k4dnnreco.training.descent import Descent, device
 from k4dnnreco.training.jets.augment import augment
+from k4dnnreco.training.jets.batches import GROUPS_PER_STEP, Group, ahead, group_of, steps_of
 from k4dnnreco.training.jets.losses import jet_loss, track_loss
 from k4dnnreco.training.jets.network import ParticleTransformer, Probabilities, Shape
+from k4dnnreco.training.replay import Replayed
 
 HELD_OUT = 40  #: one event in this many is kept for validation
-GROUP_JETS, GROUPS_PER_STEP = 64, 6
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Settings:
     seed: int = 0
     precision: str = "float32"
     compiled: bool = False
+    batch: int = 384  #: jets in a step
     shape: Shape = field(default_factory=Shape)
     jets: int = 0  #: how many to train on, or 0 for all
     start: str = ""  #: the hash of the model that it starts from
@@ -60,9 +61,11 @@ class Trainer:
         )
         self.network.to(self.device)
         counts = np.bincount(jets.classes[self.training], minlength=len(CLASSES))
-        (self.log_shares,) = self._tensors(
-            np.log(np.where(counts, counts / counts.max(), 1), dtype="f4")
-        )
+        shares = np.where(counts, counts / counts.max(), 1).astype(np.float32)
+        self.log_shares = torch.from_numpy(np.log(shares)).to(self.device)
+        self._loss, self._on_gpu = torch.zeros((), device=self.device), self.device.type == "cuda"
+        # Beside a GPU, all threads but the one that drives it prepare its jets.
+        self._threads = (torch.get_num_threads() - 1) * self._on_gpu
         self._compiled = torch.compile(self._losses, dynamic=True, disable=not settings.compiled)
         self.steps_per_epoch = len(self._steps(0))
         steps, identity = settings.epochs * self.steps_per_epoch, {"ntuples": jets.sources}
@@ -71,11 +74,17 @@ class Trainer:
         )
 
     def run(self) -> None:
+        learn: Callable[..., None] = Replayed(self._learn) if self._on_gpu else self._learn
         for epoch in range(self.descent.step // self.steps_per_epoch, self.settings.epochs):
             steps = self._steps(epoch)[self.descent.step % self.steps_per_epoch :]
-            losses = list(map(self._train, steps))
+            self._loss.zero_()
+            for groups in ahead(self._groups, enumerate(steps, self.descent.step), self._threads):
+                for group in groups:
+                    learn(*group)
+                self.descent.descend()
             self.descent.save()
-            report = f"epoch {epoch + 1} of {self.settings.epochs}: loss {np.mean(losses):.4f}"
+            loss = float(self._loss) / sum(len(group) for step in steps for group in step)
+            report = f"epoch {epoch + 1} of {self.settings.epochs}: loss {loss:.4f}"
             if len(self.validation):
                 truth = self.jets.classes[self.validation, None]
                 right = np.take_along_axis(self.predict(self.validation), truth, axis=1)
@@ -86,46 +95,28 @@ class Trainer:
     def predict(self, jets: Array) -> Array:
         """The probabilities [jets, classes]."""
         scores = np.empty((len(self.jets), len(CLASSES)), np.float32)
-        for group in self.jets.groups(jets, GROUP_JETS):
-            block = self.jets.values[self.jets.rows(group)]
-            inputs = self._tensors(block, pair_features(block))
-            scores[group] = Probabilities(self.network)(*inputs)[:, :-1].cpu().numpy()
+        places = self.jets.groups(jets, 1 + self.settings.batch // GROUPS_PER_STEP)
+        groups = ahead(lambda p: group_of(self.jets, p, None, self._on_gpu), places, self._threads)
+        for place, group in zip(places, groups, strict=True):
+            inputs = (each.to(self.device) for each in (group.particles, group.pairs))
+            scores[place] = Probabilities(self.network)(*inputs)[:, :-1].cpu().numpy()
         chosen: Array = scores[jets]
         return chosen
 
-    def _tensors(self, *arrays: Array) -> list[Tensor]:
-        return [torch.from_numpy(each).to(self.device) for each in arrays]
-
     def _steps(self, epoch: int) -> list[list[Array]]:
-        """Length goes with flavour, so each step takes one group from every band of lengths."""
         random = np.random.default_rng([self.settings.seed, epoch])
-        groups = self.jets.groups(random.permutation(self.training), GROUP_JETS)
-        n_steps = math.ceil(len(groups) / GROUPS_PER_STEP)
-        steps: list[list[Array]] = [[] for _ in range(n_steps)]
-        for start in range(0, len(groups), n_steps):
-            for step, group in zip(random.permutation(n_steps), groups[start:], strict=False):
-                steps[step].append(group)
-        return steps
+        return steps_of(self.jets, self.training, self.settings.batch, random)
 
-    def _train(self, groups: list[Array]) -> float:
-        random = np.random.default_rng([self.settings.seed, self.descent.step, 1])
-        n_jets, total = sum(map(len, groups)), torch.zeros((), device=self.device)
-        for group in groups:
-            rows = self.jets.rows(group)
-            block = self.jets.values[rows]
-            mirrored, factor = augment(block, random)
-            truth = (
-                self.jets.classes[group],
-                self.jets.sign[group] * factor,
-                self.jets.targets[rows],
-            )
-            # Each size of 1 would be compiled anew.
-            losses = self._compiled if min(rows.shape) > 1 else self._losses
-            of_jets, of_tracks = losses(*self._tensors(mirrored, pair_features(block), *truth))
-            ((of_jets + of_tracks) / n_jets).backward()
-            total += of_jets.detach() / n_jets
-        self.descent.descend()
-        return float(total)
+    def _groups(self, step: tuple[int, list[Array]]) -> list[Group]:
+        random = np.random.default_rng([self.settings.seed, step[0], 1])
+        return [group_of(self.jets, chosen, random, self._on_gpu) for chosen in step[1]]
+
+    def _learn(self, *group: Tensor) -> None:
+        """Add a group's part to the gradients."""
+        # Each size of 1 would be compiled anew.
+        of_jets, of_tracks = (self._compiled if min(group[0].shape) > 1 else self._losses)(*group)
+        ((of_jets + of_tracks) / self.settings.batch).backward()
+        self._loss += of_jets.detach()
 
     def _losses(
         self, particles: Tensor, pairs: Tensor, classes: Tensor, sign: Tensor, targets: Tensor
