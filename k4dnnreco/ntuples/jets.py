@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Dumped ntuples in memory."""
+"""Dumped jet ntuples in memory."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,6 @@ import numpy as np
 
 from k4dnnreco.edm.ragged import Array, lengths, offsets_of
 from k4dnnreco.errors import RecoError
-from k4dnnreco.io.rootfile import Table
 from k4dnnreco.jets import ntuple
 from k4dnnreco.jets.features import NAMES
 from k4dnnreco.jets.labels import CLASSES
@@ -18,6 +17,7 @@ from k4dnnreco.jets.origins import TARGETS
 from k4dnnreco.ntuples.opening import open_ntuple
 
 READ_JETS = 20_000  #: at a time
+_OF_JETS = ("nparticle", "label", "sign", "energy", "momentum", "cos_theta", "event")
 
 
 @dataclass
@@ -38,39 +38,15 @@ class Jets:
 
     @classmethod
     def load(cls, locations: Sequence[str], threads: int = 1) -> "Jets":
-        opened = (
-            open_ntuple(location, ntuple.TREE, ntuple.FORMAT_VERSION, "dump_jets.py")
-            for location in locations
-        )
-        trees, _, sources = map(list, zip(*opened, strict=True))
-        if not any(tree.n_entries for tree in trees):
-            raise RecoError("the ntuples hold no jets")
-        for location, tree in zip(locations, trees, strict=True):
-            if lacking := [n for n in (*NAMES, *TARGETS) if f"particle_{n}" not in tree.types]:
-                raise RecoError(f"{location} lacks the branch particle_{lacking[0]}: dump it again")
-
-        def per_jet(branch: str) -> Array:
-            return np.concatenate([tree.numbers(branch) for tree in trees])
-
-        offsets = offsets_of(per_jet("nparticle"))
-
-        tables = (
-            np.empty((offsets[-1], len(NAMES)), np.float32),
-            np.empty((offsets[-1], len(TARGETS)), np.int32),
-        )
-
-        def fill(tree: Table, first: int) -> None:
-            for start in range(0, tree.n_entries, READ_JETS):
-                stop = min(start + READ_JETS, tree.n_entries)
-                for table, names in zip(tables, (NAMES, TARGETS), strict=True):
-                    columns = [tree.read(f"particle_{n}", start, stop)[1]["value"] for n in names]
-                    table[offsets[first + start] : offsets[first + stop]] = np.transpose(columns)
-
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, trees, np.cumsum([0, *(tree.n_entries for tree in trees)])))
-        classes = (per_jet("label")[:, None] == list(CLASSES.values())).argmax(axis=1)
-        own = ("sign", "energy", "momentum", "cos_theta", "event")
-        return cls(offsets, *tables, classes, sources=sources, **{k: per_jet(k) for k in own})
+            sources, files = zip(*pool.map(_read, locations), strict=True)
+        pieces = [piece for file in files for piece in file]
+        if not pieces:
+            raise RecoError("the ntuples hold no jets")
+        columns = {name: _joined(pieces, name) for name in list(pieces[0])}
+        classes = (columns.pop("label")[:, None] == list(CLASSES.values())).argmax(axis=1)
+        offsets = offsets_of(columns.pop("nparticle"))
+        return cls(offsets, classes=classes, sources=list(sources), **columns)
 
     def rows(self, jets: Array) -> Array:
         """The places [jets, particles], for jets of one length."""
@@ -85,3 +61,29 @@ class Jets:
         return [
             group[start : start + size] for group in same for start in range(0, len(group), size)
         ]
+
+
+def _read(location: str) -> tuple[dict[str, Any], list[dict[str, Array]]]:
+    """An ntuple's description, and its columns in pieces."""
+    with open_ntuple(location, ntuple.TREE, ntuple.FORMAT_VERSION, "dump_jets.py") as opened:
+        tree, _, source = opened
+        if lacking := [n for n in (*NAMES, *TARGETS) if f"particle_{n}" not in tree.types]:
+            raise RecoError(f"{location} lacks the branch particle_{lacking[0]}: dump it again")
+        of_jets, pieces = {name: tree.numbers(name) for name in _OF_JETS}, []
+        for start in range(0, tree.n_entries, READ_JETS):
+            stop = min(start + READ_JETS, tree.n_entries)
+            pieces.append({name: column[start:stop] for name, column in of_jets.items()})
+            for key, names in (("values", NAMES), ("targets", TARGETS)):
+                columns = [tree.read(f"particle_{n}", start, stop)[1]["value"] for n in names]
+                pieces[-1][key] = np.stack(columns).T.copy()
+    return source, pieces
+
+
+def _joined(pieces: list[dict[str, Array]], name: str) -> Array:
+    """Each piece lets go of its column once that is copied, so none is held twice."""
+    ends = np.cumsum([len(piece[name]) for piece in pieces])
+    whole = np.empty((ends[-1], *pieces[0][name].shape[1:]), pieces[0][name].dtype)
+    for piece, end in zip(pieces, ends, strict=True):
+        part = piece.pop(name)
+        whole[end - len(part) : end] = part
+    return whole

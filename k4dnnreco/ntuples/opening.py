@@ -2,6 +2,8 @@
 """Opening a dumped ntuple."""
 
 import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,34 +13,29 @@ from k4dnnreco.io.rootfile import RootFile
 
 
 def is_ntuple(location: str, tree: str) -> bool:
-    file = RootFile(location)
-    found = _holds(file, tree)
-    file.close()
-    return found
+    with closing(RootFile(location)) as file:
+        return _holds(file, tree)
 
 
 def _holds(file: RootFile, tree: str) -> bool:
     return HEADER in file.classes and tree in file.table_names
 
 
+@contextmanager
 def open_ntuple(
     location: str, tree: str, version: int, options: str
-) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+) -> Iterator[tuple[Any, dict[str, Any], dict[str, Any]]]:
     """Its table, its header, and its name, size and detector for a card. `options` dumps it."""
-    file = RootFile(location)
-    if not _holds(file, tree):
-        raise RecoError(f"{file.location} is no ntuple of {options}: make one with that")
-    with file.guard():
-        header = json.loads(file.directory[HEADER])
-    if header["format_version"] != version:
-        raise RecoError(
-            f"{file.location} has ntuple version {header['format_version']}; "
-            f"this k4dnnreco reads {version}"
-        )
-    table = file.table(tree)
-    source = {
-        "name": Path(location).name,
-        "entries": table.n_entries,
-        "detector": header["detector"],
-    }
-    return table, header, source
+    with closing(RootFile(location)) as file:
+        if not _holds(file, tree):
+            raise RecoError(f"{location} is no ntuple of {options}: make one with that")
+        with file.guard():
+            header = json.loads(file.directory[HEADER])
+        if header["format_version"] != version:
+            raise RecoError(
+                f"{location} has ntuple version {header['format_version']}; "
+                f"this k4dnnreco reads {version}"
+            )
+        table, name = file.table(tree), Path(location).name
+        source = {"name": name, "entries": table.n_entries, "detector": header["detector"]}
+        yield table, header, source

@@ -14,7 +14,7 @@ from k4dnnreco.detectors import Detector, known_detectors, load_detector
 from k4dnnreco.dis.beams import NoBeamsError
 from k4dnnreco.dis.methods import METHODS
 from k4dnnreco.dis.network import TASK, DISModel
-from k4dnnreco.dis.ntuple import Labelled, LabellingAlgorithm, read_ntuples
+from k4dnnreco.dis.ntuple import Labelled, LabellingAlgorithm
 from k4dnnreco.dis.results import (
     NETWORK,
     PARAMETERS,
@@ -30,6 +30,7 @@ from k4dnnreco.io.inputs import Span, batches
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.source import Source
 from k4dnnreco.io.survey import Survey
+from k4dnnreco.ntuples.dis import read_ntuples
 from k4dnnreco.properties import Input
 
 Results = Mapping[str, Array]  #: a method's parameters by name, with NaN where it has no answer

@@ -9,8 +9,8 @@ from k4dnnreco import RecoError, read
 from k4dnnreco.detectors import load_detector
 from k4dnnreco.dis.features import paper_inputs
 from k4dnnreco.dis.metrics import resolution
-from k4dnnreco.dis.ntuple import read_ntuple
 from k4dnnreco.dis.objects import read_objects
+from k4dnnreco.ntuples.dis import read_ntuple
 
 from helpers import ATHENA, DEMO
 
@@ -99,7 +99,7 @@ def test_figures_and_their_errors_on_gaussian_ratios():
 
 
 def test_other_files_are_no_ntuples(tmp_path):
-    with pytest.raises(RecoError, match="make one with dump_dis"):
+    with pytest.raises(RecoError, match="no ntuple of dump_dis"):
         read_ntuple(str(DEMO))
     with uproot.recreate(path := tmp_path / "later.root") as file:
         file["k4dnnreco"], file["dis"] = '{"format_version": 2}', {"E0": ak.Array([1.0])}

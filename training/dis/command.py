@@ -5,11 +5,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from k4dnnreco.dis.ntuple import Labelled, read_ntuples
+from k4dnnreco.dis.ntuple import Labelled
 from k4dnnreco.dis.results import NETWORK
 from k4dnnreco.hosts.flags import Parser, above_zero, model_path, positive
 from k4dnnreco.io.locations import expand
 from k4dnnreco.io.staging import Staging
+from k4dnnreco.ntuples.dis import read_ntuples
 from k4dnnreco.reports.dis_inputs import model_results
 from k4dnnreco.reports.dis_tables import comparison_table
 from k4dnnreco.training.dis.export import export, model_card

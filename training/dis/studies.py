@@ -8,11 +8,12 @@ import numpy as np
 
 from k4dnnreco.dis.metrics import paper_selection
 from k4dnnreco.dis.network import KINEMATICS, DISModel
-from k4dnnreco.dis.ntuple import Labelled, read_ntuples
+from k4dnnreco.dis.ntuple import Labelled
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser
 from k4dnnreco.io.locations import expand
+from k4dnnreco.ntuples.dis import read_ntuples
 from k4dnnreco.reports.dis_inputs import Results, computed, model_results
 from k4dnnreco.reports.dis_tables import comparison_table
 from k4dnnreco.training.dis.command import Trainer, add_training_flags

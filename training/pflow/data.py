@@ -68,15 +68,17 @@ class Sample:
         """The events that have a hit within the model's cuts."""
         events, sources, geometries = [], [], []
         for location in locations:
-            table, header, source = open_ntuple(
-                location, ntuple.TREE, ntuple.FORMAT_VERSION, "dump_pflow.py"
-            )
-            sources.append(source)
-            geometries.append(header["geometry"])
-            if geometries[-1] != geometries[0]:
-                raise RecoError(f"{location} is from another geometry than {locations[0]}")
-            read = (_simulated(lists, settings) for lists in _entries(table))
-            events += [each for each in read if len(each.shares.owner)]
+            with open_ntuple(location, ntuple.TREE, ntuple.FORMAT_VERSION, "dump_pflow.py") as (
+                table,
+                header,
+                source,
+            ):
+                sources.append(source)
+                geometries.append(header["geometry"])
+                if geometries[-1] != geometries[0]:
+                    raise RecoError(f"{location} is from another geometry than {locations[0]}")
+                read = (_simulated(lists, settings) for lists in _entries(table))
+                events += [each for each in read if len(each.shares.owner)]
         if not events:
             raise RecoError("the ntuples hold no event with hits")
         return cls(events, sources, geometries[0])

@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -84,7 +84,7 @@ def carry_out(orders: Orders, staging: Staging) -> None:
     """ROOT gets a process of its own, so no loaded dictionary clashes with the file's types."""
     result = subprocess.run(
         [sys.executable, "-P", Path(__file__).with_name("root_process.py"), staging.file],
-        input=json.dumps(asdict(orders)),
+        input=json.dumps(orders, default=vars),
         capture_output=True,
         text=True,
         errors="replace",
