@@ -10,6 +10,7 @@ import pytest
 from k4dnnreco import JetClustering, StandInPID, read
 from k4dnnreco.edm.particles import PION_MASS
 from k4dnnreco.jets.labels import labels
+from k4dnnreco.jets.origins import ORIGINS, TARGETS, origins
 from k4dnnreco.training.samples.chunks import CARDS
 from k4dnnreco.training.samples.material import SERVICES, Particles, barrels_of, through_material
 
@@ -21,7 +22,8 @@ COUNT, SINE = 100_000, 0.8
 def beam(pdg, mass):
     """One particle of 5 GeV in each event."""
     p4 = np.tile([5 * SINE, 0, 3, np.hypot(5, mass)], (COUNT, 1))
-    return Particles(np.arange(COUNT), np.full(COUNT, pdg), p4, np.full(COUNT, mass), 0 * p4)
+    places = np.arange(COUNT)
+    return Particles(places, np.full(COUNT, pdg), p4, np.full(COUNT, mass), 0 * p4, places)
 
 
 def test_photons_convert_in_the_layers_that_they_cross():
@@ -69,3 +71,10 @@ def test_our_cards_make_labelled_events_of_their_detectors(cli, tmp_path, detect
         code, _ = labels(batch["DurhamJets"], batch["Particle"], method)
         assert np.mean(code > 0) > 0.7 and 1.4 < (code == 5).sum() / 40 < 2.8
     assert 200 < np.median(ak.sum(events.arrays("DurhamJets").energy, axis=1)) < 245
+    truth = batch["Particle"]
+    stable = truth.where(truth["generatorStatus"] == 1)
+    origin = origins(stable, truth)[:, TARGETS.index("origin")]
+    assert set(origin) == set(range(1, len(ORIGINS)))
+    # A b hadron has about 5 charged descendants, and the material adds some.
+    from_b = np.isin(origin, [ORIGINS.index("b"), ORIGINS.index("c_from_b")])
+    assert 4.5 < (from_b & (stable["charge"] != 0)).sum() / (code == 5).sum() < 8.5

@@ -28,6 +28,7 @@ class Particles(NamedTuple):
     p4: Array
     mass: Array
     vertex: Array  #: x, y, z and the time, in mm
+    source: Array  #: the place in the generator's record of the particle that it is, or comes from
 
     def take(self, places: Array) -> "Particles":
         return Particles(*(column[places] for column in self))
