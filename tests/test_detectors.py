@@ -43,6 +43,8 @@ def test_a_model_is_found_beside_its_detector_file(tmp_path):
         ("field = 2.0", 'field = "2,0"', "field cannot be '2,0'"),
         ("field = 2.0", "field = 2,0", "line 5"),
         ('name = "IDEA"', "", "needs the key 'name'"),
+        ('name = "IDEA"', 'name = ""', "name cannot be empty"),
+        ("format_version = 1", "", "format_version is missing"),
         ('"ee"', '"pp"', "collisions cannot be 'pp'"),
         ("25.4e-6, ", "", "size needs 3 values"),
         ("25.4e-6", "0", "must be positive"),

@@ -118,10 +118,13 @@ def _read(path: Path) -> Detector:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if (version := table.pop("format_version", None)) != FORMAT_VERSION:
+            found = "missing" if version is None else repr(version)
             raise ValueError(
-                f"format_version is {version!r}, and this k4dnnreco reads {FORMAT_VERSION}"
+                f"format_version is {found}, and this k4dnnreco reads the number {FORMAT_VERSION}"
             )
         detector: Detector = typed(table, Detector, "the file")
+        if not detector.name.strip():
+            raise ValueError("name cannot be empty")
         if detector.beam_spot and not min(detector.beam_spot.size) > 0:
             raise ValueError("each beam_spot size must be positive")
     except ValueError as error:
