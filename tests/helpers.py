@@ -101,10 +101,10 @@ def particles(events):
     return Batch(len(events), {"Particles": create(PARTICLE, offsets, columns)})
 
 
-def damaged_demo(folder):
+def damaged_demo(folder, member="momentum.x"):
     """The demo sample with zeros in the middle of a basket that every job reads."""
     content = bytearray(DEMO.read_bytes())
-    basket = uproot.open(DEMO)["events/ReconstructedParticles/ReconstructedParticles.momentum.x"]
+    basket = uproot.open(DEMO)[f"events/ReconstructedParticles/ReconstructedParticles.{member}"]
     start = int(basket.member("fBasketSeek")[0]) + 200
     content[start : start + 50] = bytes(50)
     (path := folder / "input.root").write_bytes(content)

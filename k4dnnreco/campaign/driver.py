@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from k4dnnreco import __version__
 from k4dnnreco.campaign.cluster import completed
-from k4dnnreco.campaign.record import DONE, FAILED, Record, Unit
+from k4dnnreco.campaign.record import DONE, FAILED, NAME, Record, Unit
 from k4dnnreco.campaign.task import Task
 from k4dnnreco.campaign.units import inputs_of, is_done, plan
 from k4dnnreco.errors import RecoError
@@ -26,17 +26,21 @@ from k4dnnreco.io.reader import open_source
 from k4dnnreco.io.staging import PREFIX
 
 LISTED_FAILURES, EXAMPLES = 20, 5
+Settings = tuple[dict[str, Any], list[str]]
 
 
 def run(flags: argparse.Namespace, job_flags: list[str]) -> None:
     folder: Path = flags.output_dir.expanduser().resolve()
     inputs = inputs_of(flags.inputs, flags.input_list)
+    if (folder / NAME).exists():  # a glob may now match the outputs
+        with Record(folder) as record:
+            inputs = [n for n in inputs if os.path.relpath(n, folder) not in record.units]
     if inside := [name for name in inputs if Path(name).parent == folder]:
         raise RecoError(f"the input {inside[0]} is in --output-dir: choose another folder")
     if not inputs:
         raise RecoError("give the inputs with --inputs or --input-list")
     options = standalone.find_options(flags.options).resolve()
-    settings, lines = _settings(options, job_flags, inputs)
+    settings, lines = _first_settings(options, job_flags, inputs)
     with Record(folder) as record:
         record.claim(settings)
         plan(record, inputs, flags.workers)
@@ -74,12 +78,21 @@ def run(flags: argparse.Namespace, job_flags: list[str]) -> None:
         _summarise([record.units[unit.output] for unit in units], record.path)
 
 
-def _settings(
-    options: Path, flags: list[str], inputs: list[str]
-) -> tuple[dict[str, Any], list[str]]:
+def _first_settings(options: Path, flags: list[str], inputs: list[str]) -> Settings:
+    """Those of the first example that is not damaged within."""
+    errors = []
+    for example in _examples(inputs):
+        try:
+            return _settings(options, flags, example)
+        except RecoError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _settings(options: Path, flags: list[str], example: str) -> Settings:
     """All that decides the result, and the job's choices. Mistakes in the flags show here."""
     with tempfile.TemporaryDirectory() as scratch:
-        example, output = _example(inputs), f"{scratch}/output.root"
+        output = f"{scratch}/output.root"
         files = [f"--IOSvc.Input={example}", f"--IOSvc.Output={output}"]
         job_plan, parsed = standalone.configure(str(options), [*files, *flags])
         chosen = (job_plan.inputs, job_plan.output, parsed.first, parsed.num_events)
@@ -98,8 +111,8 @@ def _settings(
     }, lines
 
 
-def _example(inputs: list[str]) -> str:
-    """One with the commonest collections, among a few that have events."""
+def _examples(inputs: list[str]) -> list[str]:
+    """Those with the commonest collections, among a few that have events."""
     step, kinds = max(len(inputs) // EXAMPLES, 1), defaultdict(list)
     for location in dict.fromkeys([*inputs[::step], *inputs]):
         try:
@@ -111,7 +124,7 @@ def _example(inputs: list[str]) -> str:
         source.file.close()
         if sum(map(len, kinds.values())) == EXAMPLES:
             break
-    return max(kinds.values(), key=len, default=inputs)[0]
+    return max(kinds.values(), key=len, default=inputs[:1])
 
 
 def _hash(path: Path) -> str:

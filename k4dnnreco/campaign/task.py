@@ -16,7 +16,8 @@ from k4dnnreco.campaign.units import size_of
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 OTHER_MODELS = "it calls for other models than most inputs, so it is of another kind"
-TIMED_OUT = 124  #: the exit status of `timeout`
+TIMED_OUT = (124, 137)  #: the exit status of `timeout`, without and with a kill
+GRACE = 30  #: seconds for a job to clean up, which one stuck in native code cannot
 PAUSE = 1.0  #: seconds before the first retry; each further one waits twice as long
 
 
@@ -46,7 +47,13 @@ class Task:
             own = {"IOSvc.Input": unit.input, "IOSvc.Output": output, "summary": summary.name}
             own |= {"IOSvc.FirstEventEntry": unit.first, "num-events": unit.count}
             command = [sys.executable, "-m", "k4dnnreco", "run", self.options, *self.flags]
-            command = ["timeout", "--foreground", f"{self.hours}h", *command]
+            command = [
+                "timeout",
+                "--foreground",
+                f"--kill-after={GRACE}",
+                f"{self.hours}h",
+                *command,
+            ]
             job = subprocess.run(
                 [*command, *(f"--{name}={value}" for name, value in own.items())],
                 cwd=self.directory,
@@ -70,7 +77,7 @@ class Task:
 def _cause(job: "subprocess.CompletedProcess[str]") -> str:
     if job.returncode < 0:
         return f"its job was ended by {signal.Signals(-job.returncode).name}"
-    if job.returncode == TIMED_OUT:
+    if job.returncode in TIMED_OUT:
         return "its job ran out of time: raise --hours"
     lines = job.stderr.strip().splitlines() or [f"exit status {job.returncode}"]
     return lines[-1].removeprefix("k4dnnreco: error: ")

@@ -12,6 +12,8 @@ import psutil
 import pytest
 
 from k4dnnreco import read
+from k4dnnreco.campaign.record import Unit
+from k4dnnreco.campaign.task import Task
 from k4dnnreco.campaign.units import listed
 
 from helpers import DEMO, assert_contains, damaged_demo, raw, scores
@@ -99,6 +101,27 @@ def test_one_file_is_split_for_the_workers_of_a_running_scheduler(
     parts = sorted(tmp_path.glob("*.root"))
     assert [path.name.split(".")[-2] for path in parts] == ["0-20", "21-41"]
     np.testing.assert_allclose(scores(read(parts)), scores(read(tagged)), atol=1e-5)
+
+
+def test_it_starts_past_a_damaged_first_file_and_resumes_with_a_glob_over_its_outputs(
+    cli, tmp_path
+):
+    bad = damaged_demo(tmp_path, "tracks_begin")
+    shutil.copy(DEMO, tmp_path / "sound.root")
+    flags = ("--inputs", f"{tmp_path}/**/*.root", "--output-dir", tmp_path / "done", "--retries", 0)
+    for to_run in (2, 1):
+        result = cli("campaign", "dump_jets.py", *flags)
+        result.assert_refused("1 of 2 jobs failed", str(bad))
+        assert f"{to_run} of 2 jobs to run" in result.out and "Wrote 42 events" in result.out
+
+
+def test_a_job_that_ignores_its_time_limit_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr("k4dnnreco.campaign.task.GRACE", 0.2)
+    (options := tmp_path / "stuck.py").write_text(
+        "import signal, time\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\ntime.sleep(600)\n"
+    )
+    task = Task(str(options), (), tmp_path, str(tmp_path), {}, retries=0, hours=4 / 3600)
+    assert "ran out of time" in task(Unit(str(DEMO), "out.root")).error
 
 
 def test_a_file_list_as_other_editors_save_it(tmp_path):
