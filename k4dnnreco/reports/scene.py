@@ -11,7 +11,7 @@ from k4dnnreco.edm.edm4hep import CALORIMETER_HIT
 from k4dnnreco.edm.helix import OMEGA, TAN_LAMBDA, Helices, course
 from k4dnnreco.edm.joining import joined
 from k4dnnreco.edm.ragged import Array, owners
-from k4dnnreco.jets.identification import parameters_of
+from k4dnnreco.jets.identification import parameters_of, true_particles, truth_links
 from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.pflow.gravnet import GravNetPF
 from k4dnnreco.pflow.matching import LabellingAlgorithm
@@ -34,6 +34,11 @@ def scene(
     colourings = {name: _colouring(each, hits, tracks) for name, each in flows.items()}
     if truth:
         colourings["truth"] = _true_colouring(truth, batch, hits, tracks)
+    elif flows and (links := truth_links(context)) and context.roles.get("truth") in batch:
+        linked, true = [*flows.values()][-1], batch[context.roles["truth"]]
+        own, of_linked = linked.first("tracks"), true_particles(linked, batch[links]).find(true)
+        of_tracks = _owners(tracks, own, of_linked)
+        colourings["truth"] = _truth(true, np.full(len(hits), -1), of_tracks)
     drawn = {
         "volume": volume,
         "hits": hits.xyz("position").round(),
@@ -100,14 +105,17 @@ def _true_colouring(
     labeller: LabellingAlgorithm, batch: Batch, hits: Objects, tracks: Objects
 ) -> dict[str, Any]:
     labelled = labeller.label(batch)
-    truth = labelled.truth
+    return _truth(
+        labelled.truth,
+        _owners(hits, labelled.hits, labelled.hit_labels),
+        _owners(tracks, labelled.tracks, labelled.track_labels),
+    )
+
+
+def _truth(truth: Objects, of_hits: Array, of_tracks: Array) -> dict[str, Any]:
     energy = np.hypot(np.linalg.norm(truth.xyz("momentum"), axis=1), truth["mass"])
-    return {
-        "hits": _owners(hits, labelled.hits, labelled.hit_labels),
-        "tracks": _owners(tracks, labelled.tracks, labelled.track_labels),
-        "clusters": [],
-        "owners": _described(truth["PDG"], energy),
-    }
+    described = _described(truth["PDG"], energy)
+    return {"hits": of_hits, "tracks": of_tracks, "clusters": [], "owners": described}
 
 
 def _described(codes: Array, energies: Array) -> list[str]:

@@ -69,6 +69,9 @@ def test_fast_simulation_and_names_that_look_like_html(display, cli, tmp_path):
     html, scenes = display(named)
     assert "<b>" not in html and "http" not in html
     assert all(": b " in jet["text"] for jet in scenes["0"]["jets"]) and "space" not in scenes["0"]
+    truth = scenes["0"]["colourings"]["truth"]
+    species = {truth["owners"][i].split(",")[0].replace("-", "") for i in truth["tracks"]}
+    assert {"PDG 211", "PDG 321"} <= species <= {f"PDG {n}" for n in (11, 13, 211, 321, 2212)}
     assert display(ATHENA)[1]["0"]["tracks"]
     cli("display", DEMO, "--event", 42).assert_refused("no event 42")
 
