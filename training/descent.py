@@ -74,7 +74,7 @@ class Descent:
 
     def _resume(self) -> None:
         try:
-            state = torch.load(self.checkpoint, map_location=device())
+            state = torch.load(self.checkpoint, map_location="cpu")
         except Exception as error:  # damaged bytes can raise anything inside the unpickler
             raise RecoError(f"{self.checkpoint} is not a readable checkpoint: delete it") from error
         stored = state["identity"]

@@ -15,6 +15,7 @@ class Replayed:
 
     def __init__(self, work: Callable[..., None]) -> None:
         self._work, self._pool = work, torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream()
         self._graphs: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
 
     def __call__(self, *inputs: Tensor) -> None:
@@ -26,8 +27,11 @@ class Replayed:
             graph.replay()
             return
         graph, places = torch.cuda.CUDAGraph(), [each.cuda() for each in inputs]
-        self._work(*places)  # recording does not run it
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            self._work(*places)  # recording does not run it
+        torch.cuda.current_stream().wait_stream(self._stream)
         # Other threads allocate pinned memory meanwhile.
-        with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
             self._work(*places)
         self._graphs[shapes] = graph, places

@@ -38,4 +38,5 @@ def open_ntuple(
             )
         table, name = file.table(tree), Path(location).name
         source = {"name": name, "entries": table.n_entries, "detector": header["detector"]}
-        yield table, header, source
+        # The bytes tell a checkpoint that the same events were dumped in another way.
+        yield table, header, source | {"bytes": file.size}
