@@ -29,7 +29,7 @@ def main(files: list[str]) -> None:
         ]
         hits = np.mean([len(event.hits) for event in piled])
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-        print(f"{hits:7.0f} hits: {Figure.of(times):.1f} ms, at most {peak:.0f} MB")
+        print(f"{hits:7.0f} hits: {Figure.of(times)} ms, at most {peak:.0f} MB")
 
 
 if __name__ == "__main__":

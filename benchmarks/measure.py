@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Timing, for the benchmarks."""
 
+import math
 import os
 import statistics
 import subprocess
@@ -18,10 +19,18 @@ class Figure(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Figure":
-        return cls(statistics.mean(values), statistics.stdev(values) / len(values) ** 0.5)
+        spread = statistics.stdev(values) if len(values) > 1 else math.nan
+        return cls(statistics.mean(values), spread / len(values) ** 0.5)
 
-    def __format__(self, spec: str) -> str:
-        return f"{self.mean:{spec}} +- {self.error:{spec}}"
+    def __truediv__(self, other: "Figure") -> "Figure":
+        ratio = self.mean / other.mean
+        return Figure(ratio, ratio * math.hypot(self.error / self.mean, other.error / other.mean))
+
+    def __str__(self) -> str:
+        """To the error's first digit, and to at most four of the mean's."""
+        step = max(self.mean / 1e3, self.error)  # an error of NaN is never the larger
+        digits = max(-math.floor(math.log10(step)), 0)
+        return f"{self.mean:.{digits}f}" + f" ± {self.error:.{digits}f}" * math.isfinite(self.error)
 
 
 class Usage(NamedTuple):

@@ -31,9 +31,9 @@ def main(model: str, preprocessing: str, convention: str, sample: str) -> None:
         padded.append(1e3 * seconds(lambda: network.scores(lists, network.padded)) / len(jets))
         ours.append(1e3 * seconds(lambda: tagger.execute(batch)) / len(jets))
     print(f"{len(jets)} jets of {len(particles) / len(jets):.1f} particles, ms each")
-    print(f"padded      {Figure.of(padded):.3f}")
-    print(f"ParTTagger  {Figure.of(ours):.3f}, after a start of {start:.1f} s")
-    print(f"ratio       {Figure.of([a / b for a, b in zip(padded, ours, strict=True)]):.2f}")
+    print(f"padded      {Figure.of(padded)}")
+    print(f"ParTTagger  {Figure.of(ours)}, after a start of {start:.1f} s")
+    print(f"ratio       {Figure.of([a / b for a, b in zip(padded, ours, strict=True)])}")
     print(f"the scores differ by at most {difference:.1e}")
 
 

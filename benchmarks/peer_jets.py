@@ -2,18 +2,19 @@
 """The peers' way to tag: weaver-core's ParT in onnxruntime, one call a jet, padded to 150.
 
 The weights are random, since the time does not depend on them, and only the network is timed:
-making its features would add to it. Run this file to export the model once, where torch is.
+making its features would add to it.
 """
 
-import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import torch
 from measure import seconds
+from weaver.nn.model.ParticleTransformer import ParticleTransformer
 
-FEATURES, PADDED, CLASSES = 35, 150, 7
+FEATURES, PADDED, CLASSES, JETS_PER_EVENT = 35, 150, 7, 2
 NAMES = ("pf_features", "pf_vectors", "pf_mask")
 
 
@@ -30,9 +31,6 @@ def inputs(particles: int) -> dict[str, np.ndarray]:
 
 def export(path: Path) -> None:
     """As weaver does: width 128, 3 + 1 blocks, and its defaults for the rest."""
-    import torch  # noqa: PLC0415
-    from weaver.nn.model.ParticleTransformer import ParticleTransformer  # noqa: PLC0415
-
     network = ParticleTransformer(
         FEATURES, CLASSES, "ee", num_layers=3, num_cls_layers=1, for_inference=True
     ).eval()
@@ -42,17 +40,14 @@ def export(path: Path) -> None:
 
 
 class Peer:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, sample: Path) -> None:
+        export(path := sample.with_suffix(".onnx"))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         self._jets = [inputs(particles) for particles in range(10, 60)]
-        self.seconds_per_jet()
+        self.seconds_per_event(False)
 
-    def seconds_per_jet(self) -> float:
+    def seconds_per_event(self, _batched: bool) -> dict[str, float]:
         total = seconds(lambda: [self._session.run(None, jet) for jet in self._jets])
-        return total / len(self._jets)
-
-
-if __name__ == "__main__":
-    export(Path(sys.argv[1]))
+        return {"weaver": JETS_PER_EVENT * total / len(self._jets)}
