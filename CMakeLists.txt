@@ -18,7 +18,7 @@ find_package(ROOT REQUIRED COMPONENTS Core)
 find_package(podio 1.7 REQUIRED)
 find_package(EDM4HEP 1.0 REQUIRED)
 find_package(k4FWCore REQUIRED)
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development)
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development)
 
 set(CMAKE_CXX_STANDARD 20 CACHE STRING "Must be that of ROOT and Gaudi")
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -1,19 +1,21 @@
 # SPDX-License-Identifier: Apache-2.0
 """The particle-flow paper's network on torch_geometric, and the time stored with Pandora's result.
 
-The network is timed without its inputs, the clustering or any energy. It needs torch_cluster.
+The network is timed without its inputs, the clustering or any energy. Its own search for
+neighbours is in pyg-lib, which PyPI lacks, so it gets ours.
 """
 
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import torch
 from measure import seconds
-from torch_geometric.nn import GravNetConv
 
 from k4dnnreco import GravNetPF, read
 from k4dnnreco.pflow.event import Event
 from k4dnnreco.pflow.flow import Flow, paper_features
+from k4dnnreco.pflow.neighbours import nearest
 from k4dnnreco.training.pflow import paper
 from k4dnnreco.training.pflow.recipes import RECIPES, Network
 
@@ -21,12 +23,20 @@ EVENTS = 50
 PAPER = RECIPES["paper"]
 
 
+def knn(points, queries, _, __, k, *___):
+    found = torch.from_numpy(nearest(points.numpy(), queries.numpy(), k)).long()
+    return torch.stack([torch.arange(len(found)).repeat_interleave(found.shape[1]), found.ravel()])
+
+
 class Layer(torch.nn.Module):
-    """torch_geometric's layer in the place of ours. It searches its own neighbours."""
+    """torch_geometric's layer in the place of ours."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.layer = GravNetConv(inputs, paper.WIDTH, 4, 22, PAPER.settings.k)
+        torch.jit.script = lambda code: code  # torch_geometric calls it, and torch has dropped it
+        peer = import_module("torch_geometric")
+        peer.typing.WITH_KNN, torch.ops.pyg.knn = True, knn
+        self.layer = peer.nn.GravNetConv(inputs, paper.WIDTH, 4, 22, PAPER.settings.k)
 
     def forward(self, nodes, *_):
         return self.layer(nodes)

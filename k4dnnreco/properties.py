@@ -6,17 +6,15 @@ import math
 import numbers
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from k4dnnreco.errors import RecoError, suggest
 
 if TYPE_CHECKING:
     from k4dnnreco.algorithm import Algorithm
 
-T = TypeVar("T", int, float, str)
 
-
-class Property(Generic[T]):
+class Property[T: (int, float, str)]:
     """A setting with the type of its default: int, float or str.
 
     There are no bools, since `k4run` reads `--Name.Flag False` as true. Use `choices`.

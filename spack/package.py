@@ -21,7 +21,7 @@ class K4dnnreco(CMakePackage, Key4hepPackage):
     depends_on("gaudi")
     depends_on("k4fwcore@1.7:")
     depends_on("podio@1.7:")
-    depends_on("python@3.11:")
+    depends_on("python@3.12:")
     depends_on("root +python")
 
     # The Python packages fastjet and deflate, of cmake/requirements.txt, are left to pip.

@@ -15,7 +15,7 @@ jobs:
       matrix:
         stack: [sw.hsf.org, sw-nightlies.hsf.org]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: cvmfs-contrib/github-action-cvmfs@v5
       - uses: aidasoft/run-lcg-view@v5
         with:

@@ -7,12 +7,11 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser, positive
 
-T = TypeVar("T")
 PATIENCE = 30  #: seconds
 CLUSTERS = {"local": "", "slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
 #: Of each batch job, which runs one task at a time.
@@ -42,7 +41,7 @@ def add_cluster_flags(parser: Parser) -> None:
     add("--scheduler", metavar="ADDRESS", help="of a running Dask scheduler")
 
 
-def completed(
+def completed[T](
     work: Callable[[T], Any], tasks: Sequence[T], flags: argparse.Namespace, folder: Path
 ) -> Iterator[tuple[T, Any]]:
     """Each task as it ends, with its result or its exception. All workers must see `folder`."""

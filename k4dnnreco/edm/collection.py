@@ -4,13 +4,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import mmh3
 
 from k4dnnreco.edm.ragged import Array
-
-T = TypeVar("T")
 
 REFERENCES = "podio::ObjectID"  #: the type of a relation, with the columns below
 INDEX, COLLECTION_ID = "index", "collectionID"
@@ -45,7 +43,7 @@ class Collection:
         return int(self.offsets[-1])
 
 
-class Lazy(Mapping[str, T], Generic[T]):
+class Lazy[T](Mapping[str, T]):
     """A mapping that makes each value on first use, so that a job reads only what it needs."""
 
     def __init__(self, makers: Mapping[str, Callable[[], T]]) -> None:

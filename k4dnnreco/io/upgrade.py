@@ -4,7 +4,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from k4dnnreco.edm.collection import COLLECTION_ID, INDEX, REFERENCES, UNSET, Co
 from k4dnnreco.edm.create import create, with_lists
 from k4dnnreco.edm.ragged import Array, offsets_of, owners
 from k4dnnreco.io.legacy import PARTICLE_REF, current_name, current_type
-
-T = TypeVar("T")
 
 
 def upgrade(stored: Collection, name: str, batch: Batch, types: Mapping[str, str]) -> Collection:
@@ -64,7 +61,7 @@ def with_particle_ids(name: str, identifications: Iterable[str], batch: Batch) -
     return with_lists(batch.collections[name], "particleIDs", REFERENCES, lists, columns)
 
 
-def _renamed(members: Mapping[str, T], type_: str) -> dict[str, Callable[[], T]]:
+def _renamed[T](members: Mapping[str, T], type_: str) -> dict[str, Callable[[], T]]:
     return {current_name(type_, name): partial(members.__getitem__, name) for name in members}
 
 

@@ -11,6 +11,7 @@ from k4dnnreco.edm.edm4hep import CALORIMETER_HIT
 from k4dnnreco.edm.helix import OMEGA, TAN_LAMBDA, Helices, course
 from k4dnnreco.edm.joining import joined
 from k4dnnreco.edm.ragged import Array, owners
+from k4dnnreco.errors import RecoError
 from k4dnnreco.jets.identification import parameters_of, true_particles, truth_links
 from k4dnnreco.jets.labels import CLASSES
 from k4dnnreco.pflow.gravnet import GravNetPF
@@ -26,6 +27,8 @@ def scene(
     """`batch` is one event. A colouring numbers each hit's and track's owner, or has -1."""
     flows = _flows(batch, context)
     names = [name for name, type_ in context.types.items() if type_ == CALORIMETER_HIT]
+    if not (names or flows):
+        raise RecoError("there is nothing to draw: the file has no EDM4hep particles or hits")
     hits = joined(batch, [batch[name] for name in names])[0].distinct()
     hits = hits.where(np.isfinite(hits.xyz("position").sum(axis=1) + hits["energy"]))
     tracks = joined(batch, [each.related("tracks") for each in flows.values()])[0].distinct()

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from helpers import ATHENA, DEMO, ILD
+from helpers import ATHENA, DEMO, EICRECON, ILD
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
 # What a user does, with the picture and the caption after each step.
@@ -80,11 +81,18 @@ def test_fast_simulation_and_names_that_look_like_html(display, cli, tmp_path):
 def test_in_a_browser(display, tmp_path):
     html, scenes = display(ILD, "-n", 2)
     (page := tmp_path / "used.html").write_text(html + USE)
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking"]
     flags += ["--disable-component-update", f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)  # or it does not start
     result = subprocess.run(
         [BROWSER, *flags, page.as_uri()], capture_output=True, text=True, timeout=120, check=True
     )
     pictures, spaces, before, pointed = json.loads(re.search(r"RESULT(\[.*?\])<", result.stdout)[1])
     assert (pictures, spaces) == (6, 6)
     assert before.startswith(f"{len(scenes['0']['hits'])} hits") and "in a particle: PDG" in pointed
+
+
+def test_a_file_with_nothing_to_draw(cli, shared, tmp_path):
+    result = cli("display", shared / EICRECON, "--output", tmp_path / "page.html")
+    result.assert_refused("nothing to draw")
+    assert not list(tmp_path.iterdir())

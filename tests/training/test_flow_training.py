@@ -70,14 +70,16 @@ def test_a_track_is_its_particles_point_and_hits_without_truth_take_no_part():
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_layer_is_torch_geometrics(monkeypatch):
+    monkeypatch.setattr(torch.jit, "script", lambda code: code, raising=False)  # gone from torch
     module = pytest.importorskip("torch_geometric.nn.conv.gravnet_conv")
 
-    def knn(points, queries, k, *_):
+    def knn(points, queries, _, __, k, *___):
         found = torch.cdist(queries, points).topk(k, largest=False).indices
         return torch.stack([torch.arange(len(queries)).repeat_interleave(k), found.flatten()])
 
-    if module.knn is None:  # its search is a compiled extra
-        monkeypatch.setattr(module, "knn", knn)
+    # Its search is in pyg-lib, which PyPI lacks.
+    monkeypatch.setattr("torch_geometric.typing.WITH_KNN", True)
+    monkeypatch.setattr(torch.ops.pyg, "knn", knn, raising=False)
     torch.manual_seed(1)
     ours, theirs, nodes = GravNet(7, 9), module.GravNetConv(7, 9, 4, 22, 12), torch.randn(90, 7)
     pairs = {"space": "lin_s", "shared": "lin_h", "own": "lin_out1", "gathered": "lin_out2"}

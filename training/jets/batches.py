@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from k4dnnreco.ntuples.jets import Jets
 from k4dnnreco.training.jets.augment import augment
 
 GROUPS_PER_STEP = 6
-T, R = TypeVar("T"), TypeVar("R")
 
 
 class Group(NamedTuple):
@@ -60,7 +59,7 @@ def group_of(jets: Jets, chosen: Array, random: np.random.Generator | None, pinn
     return Group(particles, pairs, *truth)
 
 
-def ahead(work: Callable[[T], R], tasks: Iterable[T], threads: int) -> Iterator[R]:
+def ahead[T, R](work: Callable[[T], R], tasks: Iterable[T], threads: int) -> Iterator[R]:
     """Like map, with `threads` that work ahead of the caller."""
     if not threads:
         yield from map(work, tasks)

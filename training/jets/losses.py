@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
 
+from k4dnnreco.jets.identification import SPECIES
 from k4dnnreco.jets.origins import TARGETS
 from k4dnnreco.training.jets.network import Guesses
 from k4dnnreco.training.jets.vertices import LINKS
@@ -14,7 +15,6 @@ from k4dnnreco.training.jets.vertices import LINKS
 HEAVY, SIGN = 3.0, 0.1
 RAREST = 5.0  #: the most that the sign of a jet of a rare class counts
 ORIGIN, KAON, LINK = 0.1, 0.05, 0.02  #: for each track or pair
-KAON_CODE = 321
 
 
 def jet_loss(logits: Tensor, classes: Tensor, sign: Tensor, log_shares: Tensor) -> Tensor:
@@ -38,7 +38,7 @@ def track_loss(guesses: Guesses, targets: Tensor, is_track: Tensor) -> Tensor:
     known = {"vertex": is_track * (species > 0), "hadron": is_track * (origin > 0)}
     each = cross_entropy(guesses.origin, origin.flatten().long(), reduction="none")
     loss = ORIGIN * (each * known["hadron"].flatten()).sum()
-    loss = loss + KAON * missed(guesses.kaon, species == KAON_CODE, known["vertex"])
+    loss = loss + KAON * missed(guesses.kaon, species == SPECIES["kaon"], known["vertex"])
     for name, logits in zip(LINKS, guesses.links, strict=True):
         own = targets[..., TARGETS.index(name), None]
         shared = (own == own.transpose(1, 2)) & (own > 0)
