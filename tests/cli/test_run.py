@@ -17,7 +17,7 @@ import uproot
 
 from k4dnnreco import read
 
-from helpers import CLIC, DEMO, NATIVE, assert_contains, damaged_demo, raw, scores
+from helpers import CLIC, DEMO, ILD, NATIVE, assert_contains, damaged_demo, raw, scores
 
 COMMAND = [sys.executable, "-m", "k4dnnreco", "run", "reco.py"]
 
@@ -197,3 +197,13 @@ Job({str(DEMO)!r}, {str(output)!r}).schedule([four, JetClustering(), tags])
     assert len(scores(read(output))) == 12
     options.write_text("from k4dnnreco import JetClustering\nJetClustering().njets = 4")
     cli("run", options).assert_refused("Did you mean NJets")
+
+
+def test_a_job_works_on_one_thread(output):
+    script = (
+        "import sys, time; from k4dnnreco.cli.main import main; assert not main(sys.argv[1:]); "
+        "print(time.thread_time() / time.process_time())"
+    )
+    files = ["--IOSvc.Input", ILD, "--IOSvc.Output", output]
+    printed = subprocess.check_output([sys.executable, "-c", script, "run", "reco.py", *files])
+    assert float(printed.split()[-1]) > 0.98
