@@ -77,8 +77,7 @@ class ParTTagger(JetFeatureAlgorithm):
 
     def declared_outputs(self) -> Iterator[tuple[str, properties.Output]]:
         yield from super().declared_outputs()
-        for flavour in self._flavours if self.PerClass else ():
-            yield f"{self.PerClass}_{flavour.upper()}", _PER_CLASS
+        yield from ((name, _PER_CLASS) for name in self._per_class())
 
     def initialize(self, context: Context) -> None:
         model: TaggerModel | WeaverModel
@@ -123,10 +122,14 @@ class ParTTagger(JetFeatureAlgorithm):
             return create(PARTICLE_ID, jets.offsets, columns, one=one, vectors=vectors)
 
         made = {self.Output: tags(code * filled, best, parameters=parameters)}
-        for name, flavour in zip(list(self.outputs)[1:], self._flavours, strict=False):
+        for name, flavour in self._per_class().items():
             own = parameters[:, self._tags.names.index(flavour)]
             made[name] = tags(np.full(len(jets), CLASSES[flavour]), own)
         return made
+
+    def _per_class(self) -> dict[str, str]:
+        """The flavour of each such collection."""
+        return {f"{self.PerClass}_{f.upper()}": f for f in self._flavours if self.PerClass}
 
     def _weaver_model(self, context: Context) -> WeaverModel:
         if lacking := [k for k in ("Model", "Preprocessing", "Convention") if not getattr(self, k)]:
