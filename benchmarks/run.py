@@ -19,7 +19,7 @@ from k4dnnreco import read
 from k4dnnreco.reports.page import markdown_row
 
 TIMED = Path(__file__).with_name("timed.py")
-OURS = ("-m", "k4dnnreco")
+OURS = ("-P", "-m", "k4dnnreco")
 #: Each kind of input: what it holds, and the events in the small, middling and large job.
 SAMPLES = {
     "jets": ("IDEA events", (1, 1_000, 100_000)),
@@ -70,7 +70,7 @@ def command(interface: str, sample: Path, flags: argparse.Namespace) -> tuple[st
     files = (TIMED, "--IOSvc.Input", sample, "--IOSvc.Output", output)
     page = ("--output", sample.with_suffix(".html"))
     return {
-        K4RUN: (flags.k4run, *files),
+        K4RUN: (flags.k4run, *files, "-n", str(flags.k4run_events)),
         RUN: (flags.python, *OURS, "run", *files),
         PYTHON: (flags.python, TIMED, sample),
         REPORT: (flags.python, *OURS, "report", sample.with_suffix(f".{RUN}.root"), *page),
@@ -134,6 +134,7 @@ if __name__ == "__main__":
         add(f"--{sample}", nargs="+", metavar="FILE", help=f"{text}, as EDM4hep")
     add("--jobs", nargs="+", choices=JOBS, default=JOBS, help="[all that have an input]")
     add("--k4run", default="k4run", help="the program; its rows are left out if it is missing")
+    add("--k4run-events", type=int, default=-1, help="cut its slow jobs short [no]")
     add("--python", default=sys.executable, help="for our other jobs [this one]")
     add("--repeats", type=int, default=3, help="of the smaller jobs and the peers [%(default)s]")
     add("--scale", type=float, default=1, help="a factor on the numbers of events [%(default)s]")

@@ -4,6 +4,8 @@
 import argparse
 import logging
 import os
+import shlex
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser, positive
 
+PYTHON = (sys.executable, "-P")  #: or a clone in the working folder would hide what is installed
 PATIENCE = 30  #: seconds
 CLUSTERS = {"local": "", "slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
 #: Of each batch job, which runs one task at a time.
@@ -109,7 +112,8 @@ def _farm(flags: argparse.Namespace, folder: Path) -> Any:
     import dask_jobqueue  # noqa: PLC0415
 
     kind = getattr(dask_jobqueue, CLUSTERS[flags.cluster])
-    options = {"cores": 1, "processes": 1, "memory": "2GB", **JOB[flags.cluster]}
+    options = {"cores": 1, "processes": 1, "memory": "2GB", "python": shlex.join(PYTHON)}
+    options |= JOB[flags.cluster]
     options |= {"log_directory": str(folder.absolute() / "logs"), **dict(flags.cluster_option)}
     keys = str(folder.absolute())  # they are hidden files, which only their owner can read
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}

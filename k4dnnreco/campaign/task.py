@@ -5,12 +5,12 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from k4dnnreco.campaign.cluster import PYTHON
 from k4dnnreco.campaign.record import DONE, FAILED, Unit
 from k4dnnreco.campaign.units import size_of
 
@@ -46,14 +46,8 @@ class Task:
         with tempfile.NamedTemporaryFile(suffix=".json") as summary:
             own = {"IOSvc.Input": unit.input, "IOSvc.Output": output, "summary": summary.name}
             own |= {"IOSvc.FirstEventEntry": unit.first, "num-events": unit.count}
-            command = [sys.executable, "-m", "k4dnnreco", "run", self.options, *self.flags]
-            command = [
-                "timeout",
-                "--foreground",
-                f"--kill-after={GRACE}",
-                f"{self.hours}h",
-                *command,
-            ]
+            command = ["timeout", "--foreground", f"--kill-after={GRACE}", f"{self.hours}h"]
+            command += [*PYTHON, "-m", "k4dnnreco", "run", self.options, *self.flags]
             job = subprocess.run(
                 [*command, *(f"--{name}={value}" for name, value in own.items())],
                 cwd=self.directory,

@@ -124,6 +124,12 @@ def test_a_job_that_ignores_its_time_limit_is_killed(tmp_path, monkeypatch):
     assert "ran out of time" in task(Unit(str(DEMO), "out.root")).error
 
 
+def test_a_clone_in_the_working_folder_does_not_hide_the_installed_package(tmp_path):
+    (tmp_path / "k4dnnreco.py").write_text("raise SystemExit('hidden')")
+    task = Task("dump_jets.py", (), tmp_path, str(tmp_path), {}, retries=0, hours=1)
+    assert task(Unit(str(DEMO), "out.root")).events == 42
+
+
 def test_a_file_list_as_other_editors_save_it(tmp_path):
     text = "# mine\r\n\r\n  a b.root \r\n/data/c.root\r\nroot://host//d.root"
     (path := tmp_path / "list.txt").write_text(text, "utf-8-sig")
