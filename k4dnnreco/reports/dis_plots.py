@@ -61,7 +61,7 @@ def classifier_plot(method: dict[str, Any]) -> Figure:
 
 
 def balance_plot(method: dict[str, Any]) -> Figure:
-    figure, (row,) = _grid(1, 2)
+    figure, (row,) = _grid(1, 2, colour_bars=True)
     for axis, (name, counts) in zip(row, method["balances"].items(), strict=True):
         scale = LogNorm(1, max(counts.max(), 2))
         figure.colorbar(
@@ -95,7 +95,7 @@ def electron_plot(electron: dict[str, Any]) -> Figure:
 
 
 def purity_plot(methods: Methods) -> Figure:
-    figure, axes = _grid(-(-len(methods) // 3), 3)
+    figure, axes = _grid(-(-len(methods) // 3), 3, colour_bars=True)
     filled = np.max([method["bin_purity"]["measured"] for method in methods.values()], 0) >= FEWEST
     x_bins, q2_bins = np.nonzero(filled) if np.any(filled) else np.indices(np.shape(filled))
     for axis, (name, method) in zip(axes.flat, methods.items(), strict=False):
@@ -110,14 +110,19 @@ def purity_plot(methods: Methods) -> Figure:
     return figure
 
 
-def _grid(rows: int, columns: int) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(3.8 * columns, 3.0 * rows + 0.4), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+def _grid(rows: int, columns: int, colour_bars: bool = False) -> tuple[Figure, Any]:
+    """Margins are fixed where they can be, since finding them takes as long as drawing."""
+    width, height = 3.8 * columns, 3.0 * rows + 0.7
+    figure = Figure(figsize=(width, height), layout="constrained" if colour_bars else None)
+    margins = {"left": 0.85 / width, "right": 0.99, "bottom": 0.55 / height, "wspace": 0.3}
+    margins |= {"top": 1 - 0.82 / height, "hspace": 0.38}
+    spec = {} if colour_bars else margins
+    return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=spec)
 
 
 def _with_legend(figure: Figure, axis: Any) -> Figure:
     handles, labels = axis.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=7, frameon=False)
+    figure.legend(handles, labels, loc="upper center", ncols=7, frameon=False)
     return figure
 
 
