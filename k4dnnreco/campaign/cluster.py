@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from k4dnnreco.campaign import tls
 from k4dnnreco.errors import RecoError
 from k4dnnreco.hosts.flags import Parser, positive
 
@@ -115,6 +116,9 @@ def _farm(flags: argparse.Namespace, folder: Path) -> Any:
     options = {"cores": 1, "processes": 1, "memory": "2GB", "python": shlex.join(PYTHON)}
     options |= JOB[flags.cluster]
     options |= {"log_directory": str(folder.absolute() / "logs"), **dict(flags.cluster_option)}
+    tls.dask_setup()
+    preload = f"--preload {tls.__name__} --preload-nanny {tls.__name__}"
+    options["worker_extra_args"] = [*options.get("worker_extra_args", ()), preload]
     keys = str(folder.absolute())  # they are hidden files, which only their owner can read
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     if host := options.pop("host", None):

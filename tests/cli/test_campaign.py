@@ -3,15 +3,20 @@ import json
 import os
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import psutil
 import pytest
 
 from k4dnnreco import read
+from k4dnnreco.campaign import tls
 from k4dnnreco.campaign.record import Unit
 from k4dnnreco.campaign.task import Task
 from k4dnnreco.campaign.units import listed
@@ -128,6 +133,33 @@ def test_a_clone_in_the_working_folder_does_not_hide_the_installed_package(tmp_p
     (tmp_path / "k4dnnreco.py").write_text("raise SystemExit('hidden')")
     task = Task("dump_jets.py", (), tmp_path, str(tmp_path), {}, retries=0, hours=1)
     assert task(Unit(str(DEMO), "out.root")).events == 42
+
+
+def test_the_end_of_one_tls_connection_leaves_another_alone(monkeypatch):
+    from distributed.security import Security  # noqa: PLC0415
+
+    monkeypatch.setattr(ssl.SSLContext, "sslsocket_class", ssl.SSLSocket)  # to be put back
+    tls.dask_setup()
+    keys = Security.temporary()
+    server = keys.get_listen_args("scheduler")["ssl_context"]
+    client = keys.get_connection_args("worker")["ssl_context"]
+
+    def connected():
+        near, far = socket.socketpair()
+        with ThreadPoolExecutor() as pool:
+            served = pool.submit(server.wrap_socket, near, server_side=True)
+            far, near = client.wrap_socket(far), served.result()
+        near.send(b"x")
+        assert far.recv(1) == b"x"
+        return near, far
+
+    (ending, peer), (other, _peer) = connected(), connected()
+    other.setblocking(False)
+    peer.close()
+    with suppress(OSError):
+        ending.recv(1)
+    with pytest.raises(ssl.SSLWantReadError):
+        other.recv(1)
 
 
 def test_a_file_list_as_other_editors_save_it(tmp_path):
