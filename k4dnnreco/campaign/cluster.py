@@ -113,8 +113,8 @@ def _farm(flags: argparse.Namespace, folder: Path) -> Any:
     import dask_jobqueue  # noqa: PLC0415
 
     kind = getattr(dask_jobqueue, CLUSTERS[flags.cluster])
-    options = {"cores": 1, "processes": 1, "memory": "2GB", "python": shlex.join(PYTHON)}
-    options |= JOB[flags.cluster]
+    options: dict[str, Any] = {"cores": 1, "processes": 1, "memory": "2GB"}
+    options |= {"python": shlex.join(PYTHON), **JOB[flags.cluster]}
     options |= {"log_directory": str(folder.absolute() / "logs"), **dict(flags.cluster_option)}
     tls.dask_setup()
     preload = f"--preload {tls.__name__} --preload-nanny {tls.__name__}"

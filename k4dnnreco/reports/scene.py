@@ -37,7 +37,7 @@ def scene(
     colourings = {name: _colouring(each, hits, tracks) for name, each in flows.items()}
     if truth:
         colourings["truth"] = _true_colouring(truth, batch, hits, tracks)
-    elif flows and (links := truth_links(context)) and context.roles.get("truth") in batch:
+    elif flows and (links := truth_links(context)) and context.roles.get("truth", "") in batch:
         linked, true = [*flows.values()][-1], batch[context.roles["truth"]]
         own, of_linked = linked.first("tracks"), true_particles(linked, batch[links]).find(true)
         of_tracks = _owners(tracks, own, of_linked)
