@@ -17,6 +17,8 @@ class Calorimeter:
     ceiling: float = math.inf
     group_starts: tuple[int, ...] = ()  #: the first layer of each group but the first
     window: tuple[float, float] = (-math.inf, math.inf)  #: ns
+    after_light: bool = False  #: whether the window and a hit's time count from light's arrival
+    first_counts: bool = False  #: whether a hit's first listed deposit counts outside the window
     time_at_threshold: bool = False  #: or that of the earliest deposit
     pair_energy: float = 0.0  #: GeV for an electron-hole pair, in silicon
     photoelectrons: float = 0.0  #: for a MIP, in scintillator
@@ -48,12 +50,12 @@ class Tracker:
     calorimeter_radius: float  #: of the barrel's flat faces, the first of which is normal to x
     calorimeter_sides: int
     silicon: tuple[str, ...]  #: DDSim's collections
-    gas: tuple[str, ...]
     fewest_silicon_hits: int
-    fewest_gas_hits: int
     momentum_resolution: tuple[float, float]  #: d pT / pT = a pT (+) b / (beta sin theta)
     impact_resolution: tuple[float, float]  #: d d0 = a (+) b / (p sin^1.5 theta)
     first_layer: float  #: its radius; a track that starts further out is measured worse
+    gas: tuple[str, ...] = ()
+    fewest_gas_hits: int = 10
 
     def __post_init__(self) -> None:
         lengths = (self.radius, self.half_length, self.calorimeter_radius, self.first_layer)

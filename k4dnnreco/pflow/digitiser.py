@@ -16,6 +16,7 @@ from k4dnnreco.edm.edm4hep import CALORIMETER_HIT, HIT_LINK
 from k4dnnreco.edm.joining import joined
 from k4dnnreco.edm.ragged import Array, event_seeds, lengths, offsets_of, owners
 from k4dnnreco.errors import RecoError
+from k4dnnreco.pflow.event import light_times
 from k4dnnreco.pflow.simulated import simulation_of
 
 LAYER_IN_TYPE = 10_000
@@ -91,9 +92,13 @@ class CalorimeterDigitiser(Algorithm):
             raise RecoError(f"the input lacks the contributions of {' or '.join(sources)}")
 
         times, (early, late) = deposits["time"].astype(np.float64), calorimeter.window
+        if calorimeter.after_light:
+            times -= light_times(cells.xyz("position"))[owners(deposits.offsets)]
         energies = deposits["energy"] / calorimeter.mip
-        counted = (times > early) & (times < late) & (energies > 0) & (energies < np.inf)
-        energies = np.where(counted, energies, 0.0)
+        counted = (times > early) & (times < late)
+        if calorimeter.first_counts:
+            counted[deposits.offsets[:-1]] = sums(counted.astype(float), deposits.offsets) > 0
+        energies = np.where(counted & (energies > 0) & (energies < np.inf), energies, 0.0)
         deposited = sums(energies, deposits.offsets)
         signal = _respond(
             deposited,

@@ -35,6 +35,12 @@ class Event(NamedTuple):
     tracks: Array
 
 
+def light_times(positions: Array) -> Array:
+    """From the origin, in ns."""
+    result: Array = np.linalg.norm(positions, axis=1) / LIGHT_SPEED
+    return result
+
+
 @compiled
 def depths(positions: Array, radius: float, sides: int, half_length: float) -> Array:
     """How far each position lies outside a prism, whose first face is normal to x."""

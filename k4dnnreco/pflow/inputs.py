@@ -22,8 +22,10 @@ from k4dnnreco.pflow.event import (
     ENERGY,
     HCAL,
     HIT_COLUMNS,
+    TIME,
     Event,
     depths,
+    light_times,
 )
 from k4dnnreco.pflow.simulated import simulation_of
 from k4dnnreco.pflow.track_states import track_rows
@@ -68,6 +70,12 @@ class FlowAlgorithm(Algorithm):
         self.simulation = simulation_of(context, self.notes)
         self._is_named, self._depths = bool(context.geometry), np.empty(0, np.float32)
         self._hits = self._hit_collections(context)
+        self._after_light = [
+            detector_digit(type_)
+            for calorimeter in self.simulation.calorimeters
+            if calorimeter.after_light
+            for type_ in calorimeter.sources.values()
+        ]
         self.resolved = {name: name for name in self._hits} | self.resolved
         if self.Tracks in self.absent or not self.Tracks:
             self._without_tracks(context)
@@ -94,6 +102,8 @@ class FlowAlgorithm(Algorithm):
                 f"hits of {hits.where(unknown).parts[0].name} have a type whose tens name no "
                 "calorimeter (see docs/particle-flow.md)"
             )
+        corrected = finite & np.isin(rows[:, DETECTOR], self._after_light)
+        rows[corrected, TIME] += light_times(rows[corrected, :3])
         if not self._is_named:
             self._check_face(rows[finite & (rows[:, DETECTOR] == ECAL), DEPTH])
         filled = rows[:, ENERGY] > 1e-9
