@@ -110,15 +110,18 @@ def _client(flags: argparse.Namespace, workers: int, folder: Path) -> Iterator[A
 
 def _farm(flags: argparse.Namespace, folder: Path) -> Any:
     """Its scheduler is open to the farm's network, so only holders of fresh keys may join."""
+    import dask.config  # noqa: PLC0415
     import dask_jobqueue  # noqa: PLC0415
 
     kind = getattr(dask_jobqueue, CLUSTERS[flags.cluster])
     options: dict[str, Any] = {"cores": 1, "processes": 1, "memory": "2GB"}
-    options |= {"python": shlex.join(PYTHON), **JOB[flags.cluster]}
+    configured = dask.config.get(f"jobqueue.{flags.cluster}")
+    options["python"] = configured.get("python") or shlex.join(PYTHON)
+    options |= {"worker_extra_args": configured.get("worker-extra-args"), **JOB[flags.cluster]}
     options |= {"log_directory": str(folder.absolute() / "logs"), **dict(flags.cluster_option)}
     tls.dask_setup()
     preload = f"--preload {tls.__name__} --preload-nanny {tls.__name__}"
-    options["worker_extra_args"] = [*options.get("worker_extra_args", ()), preload]
+    options["worker_extra_args"] = [*(options["worker_extra_args"] or ()), preload]
     keys = str(folder.absolute())  # they are hidden files, which only their owner can read
     scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     if host := options.pop("host", None):

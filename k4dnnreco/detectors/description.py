@@ -21,6 +21,7 @@ class Signature:
     """What marks a file as this detector's."""
 
     names: tuple[str, ...] = ()  #: glob patterns for the detector name that DDSim records
+    part_names: tuple[str, ...] = ()  #: that DDSim records instead, from an included file
     collections: tuple[str, ...] = ()  #: all of these are present
     delphes_calorimeter: tuple[float, float] | None = None  #: its radius and half length in mm
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Telling which detector made a file."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -24,6 +25,13 @@ class _Delphes(NamedTuple):
 
     field: float | None
     calorimeter_entries: tuple[np.ndarray, np.ndarray] | None  #: r and |z|; None without tracks
+
+
+def geometry_name(recorded: str, compact_files: str) -> str:
+    """DD4hep takes the name from the last file that has one. If that is a part's, the file's counts."""
+    is_part = any(recorded in each.signature.part_names for each in known_detectors().values())
+    stem = re.search(r"([^/'\"]+)\.xml", compact_files)
+    return stem[1] if is_part and stem else recorded
 
 
 def identify(collections: Iterable[str], name: str, samples: Iterable[Batch]) -> Detector | None:

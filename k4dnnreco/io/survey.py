@@ -9,6 +9,7 @@ import numpy as np
 
 from k4dnnreco.algorithm import Context
 from k4dnnreco.detectors import Detector, identify, load_detector
+from k4dnnreco.detectors.identify import geometry_name
 from k4dnnreco.edm import MC_PARTICLE, PARTICLE, Batch
 from k4dnnreco.edm.edm4hep import BEAM, CALORIMETER_HIT, TRACK
 from k4dnnreco.io.source import Source
@@ -104,7 +105,7 @@ def detector_of(source: Source) -> Detector | None:
 def _geometry(source: Source) -> str:
     run = source.parameters("runs")
     recorded = run.get("detectorName") or run.get("detectoName") or [""]  # early DDSim's spelling
-    return str(recorded[0])
+    return geometry_name(str(recorded[0]), " ".join(map(str, run.get("compactFile", ()))))
 
 
 def _first_events(source: Source) -> Iterator[Batch]:

@@ -8,8 +8,8 @@ from k4dnnreco.edm.ancestry import oldest_marked
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.jets.labels import collisions, heaviest_quark
 
-#: Its place in ORIGINS; numbers that the particles of one displaced vertex share, and those from
-#: one b or c hadron, or else 0; and its PDG code without the sign, or 0 if it is unknown.
+#: Its place in ORIGINS; numbers within the event that the particles of one displaced vertex share,
+#: and those from one b or c hadron, or else 0; and its PDG code without the sign, or 0 if unknown.
 TARGETS = ("origin", "vertex", "hadron", "species")
 ORIGINS = ("unknown", "primary", "b", "c_from_b", "c", "other")
 SAME_PLACE = 1e-3  #: mm
@@ -35,7 +35,10 @@ def origins(true: Objects, truth: Objects) -> Array:
     origin = np.select(
         list(cases.values()), list(map(ORIGINS.index, cases)), ORIGINS.index("c_from_b")
     )
-    vertex = np.unique(flight[own], axis=0, return_inverse=True)[1].ravel()
-    columns = (origin, (vertex + 1) * displaced[own], hadron + 1, np.abs(truth["PDG"][own]))
+    event = truth.event[own]
+    places, vertex = np.unique(np.column_stack([event, flight[own]]), axis=0, return_inverse=True)
+    vertex = vertex.ravel() - places[:, 0].searchsorted(event)
+    hadron = (hadron + 1 - truth.offsets[event]) * (hadron >= 0)
+    columns = (origin, (vertex + 1) * displaced[own], hadron, np.abs(truth["PDG"][own]))
     targets[known] = np.column_stack(columns)
     return targets

@@ -30,7 +30,7 @@ CHAINS = {
     "schema 3, the file's vertex": ([CLD], ""),
     "RNTuple": (
         [SHARED / "public/example_schema6_rntuple_3ev.edm4hep.root"],
-        "--detector ILD",
+        "--detector CLICdet",  # with no tagger, since its made-up particle contains itself
     ),
     "after DDSim": ([SHARED / "ild/tau_2ev_sim.edm4hep.root"], ""),
     "particle flow": ([ILD], "--GravNetPF.t_d 0.4 --GravNetPF.Output Flow"),

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,16 @@ WeakSingleBoson:ffbar2gmZ = on
 """
 
 
-def _quarks(codes: str, energy: Range, rng: np.random.Generator) -> Array:
+def _quarks(codes: str, energy: Range, rng: np.random.Generator) -> list[Array]:
+    """Starting Pythia takes a tenth of Geant4's time, so one energy gives many events."""
     settings = f"23:onIfAny = {codes}\nBeams:eCM = {draw(energy, rng)}\n"
-    record = pythia.generate(_QUARKS + settings + _seeded(rng), 3)
+    count = 50 if energy[0] == energy[1] else 1
+    record = pythia.generate(_QUARKS + settings + _seeded(rng), count + 2)
     rows = np.column_stack([record.pdg, record.p4, record.mass, record.vertex])
-    first: Array = rows[record.stable & (record.event == 0)]
-    return first
+    return [rows[record.stable & (record.event == i)] for i in np.unique(record.event)[:count]]
 
 
-def _taus(energy: Range, rng: np.random.Generator) -> Array:
+def _taus(energy: Range, rng: np.random.Generator) -> list[Array]:
     generator = pythia.start("ProcessLevel:all = off\nCheck:event = off\n" + _seeded(rng))
     generator.event.reset()
     for code, *p4, mass in _gun({15: TAU_MASS, -15: TAU_MASS}, energy, rng)[:, :6].tolist():
@@ -46,7 +48,11 @@ def _taus(energy: Range, rng: np.random.Generator) -> Array:
     generator.next()
     particles = (generator.event[i] for i in range(generator.event.size()))
     members = ("id", "px", "py", "pz", "e", "m", "xProd", "yProd", "zProd", "tProd")
-    return np.array([[getattr(p, name)() for name in members] for p in particles if p.isFinal()])
+    return [np.array([[getattr(p, name)() for name in members] for p in particles if p.isFinal()])]
+
+
+def _neutrals(energy: Range, rng: np.random.Generator) -> list[Array]:
+    return [_gun(NEUTRAL_HADRONS, energy, rng)]
 
 
 def _gun(masses: dict[int, float], momentum: Range, rng: np.random.Generator) -> Array:
@@ -62,12 +68,12 @@ def _seeded(rng: np.random.Generator) -> str:
     return f"{_DECAYS}Random:seed = {rng.integers(1, PYTHIA_SEEDS)}"
 
 
-#: Each makes one event's stable particles, as rows of PDG code, four-momentum, mass and vertex.
-PROCESSES: dict[str, Callable[[Range, np.random.Generator], Array]] = {
+#: Each makes some events. Their stable particles are rows of code, four-momentum, mass and vertex.
+PROCESSES: dict[str, Callable[[Range, np.random.Generator], list[Array]]] = {
     "uds": partial(_quarks, "1 2 3"),
     "cb": partial(_quarks, "4 5"),
     "taus": _taus,
-    "neutrals": partial(_gun, NEUTRAL_HADRONS),
+    "neutrals": _neutrals,
 }
 
 
@@ -90,11 +96,11 @@ class HitSample(Sample):
 
     def prepare(self, chunk: Chunk, seed: int, scratch: Path) -> list[str]:
         rng = np.random.default_rng(seed)
+        events = (rows for _ in repeat(0) for rows in PROCESSES[chunk.process](self.energy, rng))
+        if self.central:
+            events = (e for e in events if abs(thrust_axis(e[:, 1:4])[2]) < CENTRAL_COSINE)
         with (scratch / "events.hepevt").open("w") as file:
-            for _ in range(chunk.events):
-                rows = PROCESSES[chunk.process](self.energy, rng)
-                while self.central and not abs(thrust_axis(rows[:, 1:4])[2]) < CENTRAL_COSINE:
-                    rows = PROCESSES[chunk.process](self.energy, rng)
+            for rows in islice(events, chunk.events):
                 row = "1 %d 0 0 0 0" + " %.9g" * 9  # stable, with neither parents nor daughters
                 np.savetxt(file, rows, row, header=str(len(rows)), comments="")
         flags = {
