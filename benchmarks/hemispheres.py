@@ -12,14 +12,23 @@ import warnings
 import numpy as np
 
 from k4dnnreco import GravNetPF, read
+from k4dnnreco.edm import sums
 from k4dnnreco.edm.edm4hep import STABLE
 from k4dnnreco.pflow.event import Event
 from k4dnnreco.pflow.matching import LabellingAlgorithm
-from k4dnnreco.pflow.metrics import CENTRAL_COSINE, jet_energy_resolution, thrust_axis
+from k4dnnreco.pflow.metrics import (
+    CENTRAL_COSINE,
+    jet_energy_resolution,
+    resolution_ratio,
+    thrust_axis,
+)
 
 
 def energy_sums(files: list[str]) -> np.ndarray:
-    """For each event: whole, split by the true particles' momenta, and split by position."""
+    """For each event: whole, split by the true particles' momenta, and split by position.
+
+    Then Pandora's, or NaN.
+    """
     flow = GravNetPF(Output="Again", Clusters="AgainClusters", PID="AgainPID")
     events, labeller, rows = read(files), LabellingAlgorithm(), []
     for algorithm in (flow, labeller):
@@ -34,6 +43,9 @@ def energy_sums(files: list[str]) -> np.ndarray:
         truth, momenta = labelled.truth, labelled.truth.xyz("momentum")
         of_hits = np.append(labelled.hit_labels, -1)[inputs.hits.find(labelled.hits)]
         of_tracks = np.append(labelled.track_labels, -1)[inputs.tracks.find(labelled.tracks)]
+        pandora = np.full(batch.n_events, np.nan)
+        if "PandoraPFOs" in batch:
+            pandora = sums(batch["PandoraPFOs"]["energy"], batch["PandoraPFOs"].offsets)
         for i, event in enumerate(inputs.events()):
             axis = thrust_axis(momenta[(truth.event == i) & (truth["generatorStatus"] == STABLE)])
             if abs(axis[2]) < CENTRAL_COSINE:
@@ -44,17 +56,15 @@ def energy_sums(files: list[str]) -> np.ndarray:
                     for label, side in zip(own, placed, strict=True)
                 ]
                 whole = [side | True for side in placed]
-                rows.append([total(event, *sides) for sides in (whole, true, placed)])
+                rows.append([*(total(event, *s) for s in (whole, true, placed)), pandora[i]])
     return np.array(rows)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    sums = energy_sums(sys.argv[1:])
-    resampled = sums[np.random.default_rng(0).integers(len(sums), size=(40, len(sums)))]
-    widths = np.array([[jet_energy_resolution(s)[0].value for s in each.T] for each in resampled])
-    for i, name in enumerate(("whole", "apart by truth", "apart by position")):
-        resolution, mean = jet_energy_resolution(sums[:, i])
-        error = (widths[:, i] - widths[:, 0]).std()
+    *ours, pandora = energy_sums(sys.argv[1:]).T
+    for name, own in zip(("whole", "apart by truth", "apart by position"), ours, strict=True):
+        resolution, mean = jet_energy_resolution(own)
+        ratios = [resolution_ratio(own, other).text(3) for other in (ours[0], pandora)]
         print(f"{name:18} {resolution.percent()} %, mean90 {mean.text()} GeV; ", end="")
-        print(f"the paired error of the difference is {100 * error:.2f}")
+        print(f"over the whole event's {ratios[0]}, and over Pandora's {ratios[1]}")

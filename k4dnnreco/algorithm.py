@@ -76,6 +76,7 @@ class Algorithm:
         self.name = name or type(self).__name__
         self.settings: dict[str, Any] = {}  #: the properties that were set
         self.resolved: dict[str, str] = {}  #: the inputs of the current job
+        self.detectors_names: dict[str, str] = {}  #: of its collections, by role
         self.absent: set[str] = set()  #: optional ones that were not there at start-up
         self.counts: Counter[str] = Counter()  #: shown in the job's summary
         self.provenance: dict[str, str] = {}  #: added to the job's record
@@ -133,6 +134,7 @@ class Algorithm:
         self.counts.clear()
         self.notes.clear()
         self.resolved, self.absent = {}, set()
+        self.detectors_names = vars(context.detector.collections) if context.detector else {}
         try:
             self.resolved = {
                 key: self._resolve(declared, context)

@@ -89,7 +89,10 @@ class Input(Property[str]):
 
 
 class Output(Property[str]):
-    """The name of a collection that an algorithm makes. `parameters` is for a ParticleID."""
+    """The name of a collection that an algorithm makes. `parameters` is for a ParticleID.
+
+    With `as_detector`, the detector's name for its `role` takes the place of the default.
+    """
 
     def __init__(
         self,
@@ -100,12 +103,17 @@ class Output(Property[str]):
         role: str = "",
         subset: bool = False,
         parameters: Sequence[str] = (),
+        as_detector: bool = False,
     ) -> None:
         super().__init__(default, doc)
+        self.as_detector = as_detector
         self.type, self.role, self.subset, self.parameters = type_, role, subset, parameters
 
     def value(self, algorithm: "Algorithm") -> Any:
-        return OutputName(super().value(algorithm), algorithm, self.name)
+        name = super().value(algorithm)
+        if self.as_detector and name == self.default:
+            name = algorithm.detectors_names.get(self.role) or name
+        return OutputName(name, algorithm, self.name)
 
     def like(self, **changes: Any) -> Self:
         """A copy with another `type` or other `parameters`, for `Algorithm.declared_outputs`."""

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import settings
 
 from k4dnnreco.cli.main import main
+from k4dnnreco.pflow.model import FlowModel
+from k4dnnreco.training.pflow.data import Sample
 
 pytest.register_assert_rewrite("helpers")
 
-from helpers import DEMO, SHARED  # noqa: E402
+from helpers import DEMO, ILD, SHARED  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -70,3 +72,15 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the test data in ../shared/data")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def flow_ntuple(tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("flow") / "ntuple.root")
+    assert main(["run", "dump_pflow.py", "--IOSvc.Input", str(ILD), "--IOSvc.Output", path]) == 0
+    return path
+
+
+@pytest.fixture(scope="session")
+def flow_sample(flow_ntuple):
+    return Sample.load([flow_ntuple], FlowModel("ild_pflow").settings)

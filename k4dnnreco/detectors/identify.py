@@ -28,7 +28,7 @@ class _Delphes(NamedTuple):
 
 
 def geometry_name(recorded: str, compact_files: str) -> str:
-    """DD4hep takes the name from the last file that has one. If that is a part's, the file's counts."""
+    """DD4hep records the last name that it reads. For a part's, the compact file's counts."""
     is_part = any(recorded in each.signature.part_names for each in known_detectors().values())
     stem = re.search(r"([^/'\"]+)\.xml", compact_files)
     return stem[1] if is_part and stem else recorded

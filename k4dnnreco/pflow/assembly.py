@@ -46,8 +46,8 @@ class Particles(NamedTuple):
         while np.count_nonzero(leader[leader] != leader):
             leader = leader[leader]
         charged = np.flatnonzero(leader == np.arange(n_tracks))
-        energy, has_track = verdicts[:, NEUTRAL_ENERGY], np.arange(len(verdicts)) < n_tracks
-        neutral = np.flatnonzero(energy > np.where(has_track, LEAST_SURPLUS, LEAST_ENERGY))
+        energy = verdicts[:, NEUTRAL_ENERGY]
+        neutral = np.flatnonzero(energy > least_energies(len(energy), n_tracks))
 
         n = len(charged)
         of_cluster = np.full(len(verdicts), -1)
@@ -68,6 +68,11 @@ class Particles(NamedTuple):
         is_main = np.zeros(len(verdicts), bool)
         is_main[charged] = is_main[neutral[neutral >= n_tracks]] = True
         return cls(p4, charge, chances, of_cluster, is_main)
+
+
+def least_energies(n_clusters: int, n_tracks: int) -> Array:
+    """For each cluster to give a neutral particle."""
+    return np.where(np.arange(n_clusters) < n_tracks, LEAST_SURPLUS, LEAST_ENERGY)
 
 
 def _softmax(logits: Array) -> Array:

@@ -17,15 +17,17 @@ from k4dnnreco.pflow.event import Event
 from k4dnnreco.pflow.grouping import groups_of, links_of
 from k4dnnreco.pflow.neighbours import nearest
 from k4dnnreco.pflow.pairs import Contacts, candidates, contacts_of, pair_features
+from k4dnnreco.pflow.reclustering import Queries
 from k4dnnreco.pflow.showers import CENTRE, OUTWARDS, Showers, describe_tracks
 
 Tensor = Any  #: a stage's output, of numpy or of torch
 
 #: Models name the version of the features and stages that they were trained on.
 INTERFACE = 1
+METHODS = ("transformer", "gravnet")
 LARGEST_DISTANCE = 1000
 # How many showers with a track, heavy ones and light ones each looks at.
-NODE_QUOTAS, CLUSTER_QUOTAS, CHOICE_QUOTAS = (3, 5, 8), (5, 4, 3), (4, 3, 1)
+NODE_QUOTAS, CLUSTER_QUOTAS, CHOICE_QUOTAS = (3, 4, 4), (5, 4, 3), (3, 3, 1)
 
 
 class Stages(Protocol):
@@ -46,6 +48,7 @@ class Settings:
     refinements: int
     latest_time: float  #: ns
     least_pt: float  #: GeV
+    transformer: bool  #: whether that makes the last refinement
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -55,27 +58,25 @@ class Settings:
         if not (0 < self.t_beta <= 1 and 0 < self.t_d <= LARGEST_DISTANCE and self.k):
             raise RecoError(f"t_beta and t_d must be above 0, and at most 1 and {LARGEST_DISTANCE}")
 
-    def changed(self, t_beta: float, t_d: float, refinements: int) -> "Settings":
-        """0, 0 and -1 keep these as they are."""
+    def changed(self, t_beta: float, t_d: float, refinements: int, method: str) -> "Settings":
+        """0, 0, -1 and "" keep these as they are."""
         if refinements > 0 and not self.refinements:
             raise RecoError("this model has no stage for refinements")
+        if method == "transformer" and not (self.transformer and refinements):
+            raise RecoError("the transformer needs a model that has one, and a refinement to make")
         return replace(
             self,
             t_beta=t_beta or self.t_beta,
             t_d=t_d or self.t_d,
             refinements=self.refinements if refinements == -1 else refinements,
+            transformer=self.transformer and method != "gravnet" and refinements != 0,
         )
 
     @property
     def stages(self) -> list[str]:
         blocks = (f"block{i}" for i in range(min(self.blocks, 100)))
-        return [
-            *["link"] * self.grouped,
-            "embed",
-            *blocks,
-            "judge",
-            *["choose"] * bool(self.refinements),
-        ]
+        later = [*["choose"] * bool(self.refinements), *["recluster"] * self.transformer]
+        return [*["link"] * self.grouped, "embed", *blocks, "judge", *later]
 
     def cuts(self, event: Event) -> tuple[Array, Array]:
         """Which hits and tracks the model takes."""
@@ -92,6 +93,20 @@ class Nodes(NamedTuple):
     track_features: Array
     parents: Array  #: the track that each track may continue, or -1
 
+    def joined(self, of_node: Array) -> Showers:
+        of_hit = of_node[self.showers.of_hit]
+        return Showers.of(self.event, of_hit, of_node.max() + 1, self.track_features)
+
+    def choices(self, clusters: "Clusters") -> Array:
+        """Each node's own cluster, and the others that it may move to or -1."""
+        others = candidates(self.event.tracks, self.showers, clusters.showers, CHOICE_QUOTAS)
+        own = clusters.of_node[:, None]
+        return np.column_stack([own, np.where(others == own, -1, others)])
+
+    def pairs(self, clusters: "Clusters", choices: Array) -> Array:
+        both = (self.showers, clusters.showers)
+        return pair_features(self.event.tracks, self.contacts, *both, choices, clusters.of_node)
+
 
 class Embedding(NamedTuple):
     state: Tensor  #: its first column is the logit of beta
@@ -106,8 +121,11 @@ class Clusters(NamedTuple):
     of_node: Array
     showers: Showers
     verdicts: Tensor  #: see VERDICTS
-    choices: Array | None  #: the clusters that each node may move to, or -1
-    preferences: Tensor  #: their logits
+    summaries: Tensor = None
+    neighbours: Any = None
+    pairs: Any = None  #: their features
+    choices: Any = None  #: the clusters that each node may move to, or -1
+    preferences: Tensor = None  #: their logits
 
 
 #: The head's columns for a cluster: the energy that no track measures, the logit that its track
@@ -123,7 +141,18 @@ class Flow:
     def clusters(self, event: Event) -> tuple[Nodes, Clusters]:
         """For an event with a hit or a track."""
         nodes = self.nodes(event)
-        return nodes, self.refined(nodes, self.embed(nodes))[-1]
+        embedding = self.embed(nodes)
+        clusters = self.refined(nodes, embedding)[-1]
+        if self.settings.transformer:
+            clusters = self.reclustered(nodes, embedding, clusters)
+        return nodes, clusters
+
+    def reclustered(self, nodes: Nodes, embedding: Embedding, clusters: Clusters) -> Clusters:
+        inputs = self.for_transformer(nodes, embedding, clusters)
+        verdicts, preferences, _ = self.stages.run("recluster", **inputs)
+        query = chosen(inputs["choices"], self.stages.array(preferences))
+        of_node = renumbered(query)
+        return Clusters(of_node, nodes.joined(of_node), verdicts[np.unique(query)])
 
     def nodes(self, event: Event) -> Nodes:
         hits, tracks = event
@@ -162,47 +191,81 @@ class Flow:
         return Embedding(state, space, near, likeness)
 
     def refined(self, nodes: Nodes, embedding: Embedding) -> list[Clusters]:
-        """The condensed clusters, and those after each time that the nodes have chosen again."""
+        """The condensed clusters, and those after each refinement but the transformer's."""
         settings, array, n_tracks = self.settings, self.stages.array, len(nodes.event.tracks)
         beta = 0.5 + 0.5 * np.tanh(array(embedding.state)[:, 0] / 2)
         points = array(embedding.coordinates)
         labels = condense(beta, points, n_tracks, settings.t_beta, settings.t_d)
-        rounds = []
-        for left in range(settings.refinements, -1, -1):
-            rounds.append(clusters := self._judge(nodes, embedding, renumbered(labels), left > 0))
-            if clusters.choices is not None:
-                best = array(clusters.preferences).argmax(axis=1)
-                labels = clusters.choices[np.arange(len(best)), best]
-                labels[:n_tracks] = np.arange(n_tracks)
+        rounds = [self._judge(nodes, embedding, renumbered(labels))]
+        for _ in range(settings.refinements - settings.transformer):
+            rounds[-1] = last = self._choose(nodes, embedding, rounds[-1])
+            labels = chosen(last.choices, array(last.preferences))
+            labels[:n_tracks] = np.arange(n_tracks)
+            rounds.append(self._judge(nodes, embedding, renumbered(labels)))
         return rounds
 
-    def _judge(self, nodes: Nodes, embedding: Embedding, of_node: Array, choose: bool) -> Clusters:
-        tracks, everyone = nodes.event.tracks, np.arange(of_node.max() + 1)
-        of_hit = of_node[nodes.showers.of_hit]
-        showers = Showers.of(nodes.event, of_hit, len(everyone), nodes.track_features)
-        near = candidates(tracks, showers, showers, CLUSTER_QUOTAS)
+    def for_transformer(
+        self, nodes: Nodes, embedding: Embedding, clusters: Clusters
+    ) -> dict[str, Tensor]:
+        tracks, energies = (
+            nodes.event.tracks,
+            self.stages.array(clusters.verdicts)[:, NEUTRAL_ENERGY],
+        )
+        queries = Queries.of(tracks, clusters.showers.deposits, energies)
+        choices = queries.offered(nodes.choices(clusters), len(tracks))
+        return queries._asdict() | {
+            "state": embedding.state,
+            "space": embedding.coordinates,
+            "node_features": nodes.showers.features,
+            "deposits": np.ascontiguousarray(nodes.showers.deposits),
+            "node_pairs": nodes.pairs(clusters, np.append(queries.origin, -1)[choices]),
+            "choices": choices,
+            "summaries": clusters.summaries,
+            "features": clusters.showers.features,
+            "pairs": clusters.pairs,
+            "neighbours": clusters.neighbours,
+        }
+
+    def _judge(self, nodes: Nodes, embedding: Embedding, of_node: Array) -> Clusters:
+        tracks, showers = nodes.event.tracks, nodes.joined(of_node)
+        near, everyone = (
+            candidates(tracks, showers, showers, CLUSTER_QUOTAS),
+            np.arange(len(showers.shapes)),
+        )
+        pairs = pair_features(tracks, nodes.contacts, showers, showers, near, everyone)
         weights = np.zeros((len(of_node), 2), np.float32)
         weights[:, 0] = nodes.showers.deposits / np.maximum(showers.deposits[of_node], 1e-9)
         weights[: len(tracks), 1] = 1
-        state = {"state": embedding.state, "space": embedding.coordinates, "cluster": of_node}
         verdicts, summaries = self.stages.run(
             "judge",
-            **state,
+            state=embedding.state,
+            space=embedding.coordinates,
+            cluster=of_node,
             weights=weights,
             features=showers.features,
-            pairs=pair_features(tracks, nodes.contacts, showers, showers, near, everyone),
+            pairs=pairs,
             neighbours=near,
             deposits=np.ascontiguousarray(showers.deposits),
         )
-        if not choose:
-            return Clusters(of_node, showers, verdicts, None, None)
-        others = candidates(tracks, nodes.showers, showers, CHOICE_QUOTAS)
-        choices = np.column_stack([of_node, np.where(others == of_node[:, None], -1, others)])
-        pairs = pair_features(tracks, nodes.contacts, nodes.showers, showers, choices, of_node)
+        return Clusters(of_node, showers, verdicts, summaries, near, pairs)
+
+    def _choose(self, nodes: Nodes, embedding: Embedding, clusters: Clusters) -> Clusters:
+        choices = nodes.choices(clusters)
         (preferences,) = self.stages.run(
-            "choose", **state, summaries=summaries, pairs=pairs, neighbours=choices
+            "choose",
+            state=embedding.state,
+            space=embedding.coordinates,
+            cluster=clusters.of_node,
+            summaries=clusters.summaries,
+            pairs=nodes.pairs(clusters, choices),
+            neighbours=choices,
         )
-        return Clusters(of_node, showers, verdicts, choices, preferences)
+        return clusters._replace(choices=choices, preferences=preferences)
+
+
+def chosen(choices: Array, preferences: Array) -> Array:
+    best: Array = choices[np.arange(len(choices)), preferences.argmax(axis=1)]
+    return best
 
 
 def paper_features(nodes: Nodes) -> Array:

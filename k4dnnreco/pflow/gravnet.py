@@ -14,7 +14,7 @@ from k4dnnreco.edm.particles import KIND_NAMES
 from k4dnnreco.edm.ragged import Array, offsets_of
 from k4dnnreco.pflow.assembly import MASSES, Particles
 from k4dnnreco.pflow.event import BCAL, DETECTOR, ECAL, ENERGY, Event
-from k4dnnreco.pflow.flow import Flow
+from k4dnnreco.pflow.flow import METHODS, Flow
 from k4dnnreco.pflow.inputs import FlowAlgorithm, Inputs
 from k4dnnreco.pflow.model import TASK, FlowModel
 from k4dnnreco.pflow.showers import AXIS, CENTRE, DEPOSIT, SHAPE_COLUMNS
@@ -47,6 +47,7 @@ class GravNetPF(FlowAlgorithm):
         PARTICLE_ID, "each kind's probability", default="GravNetPID", parameters=PARAMETERS
     )
     Model = Property("", "a shipped model or an ONNX file; by default the detector's")
+    Method = Property("", "of the last refinement; by default the model's", choices=("", *METHODS))
     t_beta = Property(
         0.0, "a node above this beta is a seed; 0 for the model's", minimum=0, maximum=1
     )
@@ -63,7 +64,8 @@ class GravNetPF(FlowAlgorithm):
         super().initialize(context)
         self._model = model = FlowModel(name)
         self.notes += model.misfit(context.geometry or self.simulation.models[0])
-        self._flow = Flow(model, model.settings.changed(self.t_beta, self.t_d, self.Refinements))
+        settings = model.settings.changed(self.t_beta, self.t_d, self.Refinements, self.Method)
+        self._flow = Flow(model, settings)
         self.provenance = model.provenance
         self.metadata[self.Clusters]["SubdetectorNames"] = [
             "ecal",

@@ -93,10 +93,25 @@ def mean_and_rms90(values: Array) -> tuple[float, float]:
 
 def jet_energy_resolution(sums: Array) -> tuple[Figure, Figure]:
     """sqrt(2) rms90 / mean90 of two-jet events' energy sums, and mean90, with bootstrap errors."""
+    resolution, mean90 = map(_figure, _bootstrapped(sums))
+    return resolution, mean90
+
+
+def resolution_ratio(sums: Array, others: Array) -> Figure:
+    """Of two reconstructions of the same events. The bootstrap draws the same events for both."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return _figure(_bootstrapped(sums)[0] / _bootstrapped(others)[0])
+
+
+def _bootstrapped(sums: Array) -> Array:
+    """The resolution and mean90 of the events, and then of each of a fixed series of draws."""
     if len(sums) < FEWEST or not np.median(sums) > 0:
-        return Figure(), Figure()
+        return np.full((2, 1 + BOOTSTRAPS), np.nan)
     rng = np.random.default_rng(0)
     samples = [sums, *(rng.choice(sums, len(sums)) for _ in range(BOOTSTRAPS))]
     mean, rms = np.transpose([mean_and_rms90(sample) for sample in samples])
-    resolution, mean90 = (Figure(v[0], v[1:].std()) for v in (math.sqrt(2) * rms / mean, mean))
-    return resolution, mean90
+    return np.array([math.sqrt(2) * rms / mean, mean])
+
+
+def _figure(values: Array) -> Figure:
+    return Figure(values[0], values[1:].std()) if np.isfinite(values).all() else Figure()

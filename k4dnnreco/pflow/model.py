@@ -38,7 +38,7 @@ class FlowModel(Model):
             }
         except (RecoError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise RecoError(f"the card of {self.path} is damaged: {error}") from error
-        if list(self._stages) not in (self.settings.stages, [*self.settings.stages, "choose"]):
+        if list(self._stages) != self.settings.stages:
             raise RecoError(f"the card of {self.path} does not fit the stages of its graph")
 
     def run(self, stage: str, **inputs: Array) -> list[Array]:

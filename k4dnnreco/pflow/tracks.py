@@ -50,12 +50,19 @@ class StandInTracks(Algorithm):
     """Smears tracks from the true particles, for DDSim files that no tracking has run on."""
 
     Truth = properties.Input(MC_PARTICLE, "the simulated particles", role="truth")
-    Output = properties.Output(TRACK, "the tracks", default="MarlinTrkTracks", role="tracks")
+    Output = properties.Output(
+        TRACK,
+        "the tracks; the detector's name for them replaces the default",
+        default="StandInTracks",
+        role="tracks",
+        as_detector=True,
+    )
     Links = properties.Output(
         TRACK_LINK,
-        "to the true particles",
-        default="MarlinTrkTracksMCTruthLink",
+        "to the true particles; likewise",
+        default="StandInTrackLinks",
         role="track_links",
+        as_detector=True,
     )
 
     def initialize(self, context: Context) -> None:

@@ -9,7 +9,13 @@ import numpy as np
 from k4dnnreco.edm.particles import KIND_NAMES
 from k4dnnreco.edm.ragged import Array
 from k4dnnreco.figure import mean_of, share
-from k4dnnreco.pflow.metrics import CENTRAL_COSINE, SPECIES, by_species, jet_energy_resolution
+from k4dnnreco.pflow.metrics import (
+    CENTRAL_COSINE,
+    SPECIES,
+    by_species,
+    jet_energy_resolution,
+    resolution_ratio,
+)
 from k4dnnreco.reports.flow_inputs import Table
 
 PERFECT = "perfect clustering"
@@ -21,12 +27,13 @@ def flow_figures(truth: Table, flows: Mapping[str, Table], warnings: list[str]) 
     regions = {"central": cosine < CENTRAL_COSINE, "forward": cosine >= CENTRAL_COSINE}
     totals = {name: flow["energy"] for name, flow in flows.items()}
     totals[PERFECT] = truth["perfect_energy"]
+    first = next(iter(totals.values()))
     return {
         "events": len(cosine),
         "warnings": warnings,
         "energy_sums": {
             name: {
-                region: _energy_sums(energy[mask], truth["visible_energy"][mask])
+                region: _energy_sums(energy[mask], truth["visible_energy"][mask], first[mask])
                 for region, mask in regions.items()
             }
             for name, energy in totals.items()
@@ -35,7 +42,7 @@ def flow_figures(truth: Table, flows: Mapping[str, Table], warnings: list[str]) 
     }
 
 
-def _energy_sums(energy: Array, visible: Array) -> dict[str, Any]:
+def _energy_sums(energy: Array, visible: Array, first: Array) -> dict[str, Any]:
     resolution, mean = jet_energy_resolution(energy)
     ratios = energy[visible > 0] / visible[visible > 0]
     relative, response = jet_energy_resolution(ratios)
@@ -43,6 +50,7 @@ def _energy_sums(energy: Array, visible: Array) -> dict[str, Any]:
         "events": len(energy),
         "resolution": resolution,
         "mean90": mean,
+        "first_over_this": resolution_ratio(first, energy),
         "resolution_of_ratio": relative,
         "mean90_of_ratio": response,
         "ratios": {"edges": RATIO_EDGES, "counts": np.histogram(ratios, RATIO_EDGES)[0]},

@@ -46,7 +46,9 @@ def _energy_sums(energy_sums: dict[str, Any]) -> Iterator[str]:
         "√2 rms90 / mean90 of each event's summed energy, for two-jet events of one energy. For "
         "other samples, read that of its ratio to the true visible energy. Central events have a "
         f"thrust axis within |cos θ| < {CENTRAL_COSINE}. With perfect clustering, a track "
-        "stands for all that descends from it, and other particles have their hits' plain sum."
+        "stands for all that descends from it, and other particles have their hits' plain sum. "
+        f"The last column has the resolution of {next(iter(energy_sums))} over the row's, with the "
+        "error of a paired bootstrap."
     )
     rows = (
         (
@@ -56,11 +58,12 @@ def _energy_sums(energy_sums: dict[str, Any]) -> Iterator[str]:
             each["mean90"].text(),
             each["resolution_of_ratio"].percent(),
             each["mean90_of_ratio"].percent(),
+            each["first_over_this"].text(),
         )
         for name, regions in energy_sums.items()
         for region, each in regions.items()
     )
-    head = ("resolution, %", "mean90, GeV", "of the ratio, %", "its mean90, %")
+    head = ("resolution, %", "mean90, GeV", "of the ratio, %", "its mean90, %", "first / this")
     yield table(("", "events", *head), rows)
 
     figure = Figure(figsize=(9, 3.4), layout="constrained")

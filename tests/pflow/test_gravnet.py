@@ -266,6 +266,17 @@ def test_the_thresholds_act(events):
     assert count(t_beta=0.01) > count()
 
 
+def test_gravnet_alone_is_there_by_name(events, made):
+    def particles(**properties):
+        return events.apply(GravNetPF(**properties)).arrays("GravNetPFOs").energy
+
+    usual, alone = made.arrays("GravNetPFOs").energy, particles(Method="gravnet")
+    assert particles(Method="transformer").to_list() == usual.to_list() != alone.to_list()
+    assert_alike(alone, usual, 0.06)
+    with pytest.raises(RecoError, match="a refinement to make"):
+        particles(Method="transformer", Refinements=0)
+
+
 def test_the_course_in_the_calorimeter_is_that_of_the_helix():
     track, omega, slope = np.zeros((1, 21), np.float32), 1 / 2000, 0.7
     track[0, ENTRY : ENTRY + 3], track[0, 15] = (1800, 0, 0), omega
@@ -304,8 +315,9 @@ def test_it_beats_pandora_on_the_same_events(cli, reco, output, shared, files):
         assert ours >= theirs + lead, species
     if "uds" in files:
         ours, theirs = (report["energy_sums"][n]["central"] for n in ("GravNetPFOs", "PandoraPFOs"))
-        assert ours["resolution"]["value"] < theirs["resolution"]["value"]
-        assert abs(ours["mean90"]["value"] / 91.2 - 1) < 0.02
+        assert abs(ours["mean90"]["value"] / 91.2 - 1) < 0.01
+        ratio = ours["resolution"]["value"] / theirs["resolution"]["value"]
+        assert theirs["first_over_this"]["value"] == pytest.approx(ratio) and ratio < 0.85
 
 
 def test_the_hemispheres_hardly_affect_each_other(events):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from k4dnnreco import ParticleTruthLinker, RecoError, read
-from k4dnnreco.pflow.metrics import mean_and_rms90
+from k4dnnreco.pflow.metrics import mean_and_rms90, resolution_ratio
 from k4dnnreco.pflow.truth import oldest_marked
 
 
@@ -80,3 +80,16 @@ def test_the_oldest_marked_ancestor():
     assert oldest_marked(parent, marked).tolist() == [-1, 1, 1, 1, -1]
     with pytest.raises(RecoError, match="damaged"):
         oldest_marked(np.array([1, 0]), np.zeros(2, bool))
+
+
+def test_the_paired_bootstrap_gives_the_ratios_true_spread():
+    random = np.random.default_rng(0)
+
+    def pair():
+        common, own = random.normal(size=(2, 300))
+        return 91 + 2 * common, 91 + 2.2 * common + 0.7 * own
+
+    ratios = [np.divide(*(mean_and_rms90(each)[1] for each in pair())) for _ in range(300)]
+    found = resolution_ratio(*pair())
+    assert found.error == pytest.approx(np.std(ratios), rel=0.3)
+    assert abs(found.value - np.mean(ratios)) < 3 * found.error

@@ -9,13 +9,11 @@ from hypothesis import strategies as st
 torch = pytest.importorskip("torch")
 
 from k4dnnreco import GravNetPF, read  # noqa: E402
-from k4dnnreco.cli.main import main  # noqa: E402
 from k4dnnreco.pflow.event import ENERGY  # noqa: E402
 from k4dnnreco.pflow.flow import Flow  # noqa: E402
 from k4dnnreco.pflow.model import FlowModel  # noqa: E402
 from k4dnnreco.pflow.neighbours import nearest  # noqa: E402
 from k4dnnreco.training.pflow.condensation import condensation  # noqa: E402
-from k4dnnreco.training.pflow.data import Sample  # noqa: E402
 from k4dnnreco.training.pflow.layers import GravNet  # noqa: E402
 from k4dnnreco.training.pflow.measure import measure  # noqa: E402
 from k4dnnreco.training.pflow.overlay import Overlay  # noqa: E402
@@ -26,18 +24,6 @@ from k4dnnreco.training.pflow.trainer import Options, Trainer  # noqa: E402
 from helpers import DEMO, ILD  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:the input does not name")
-
-
-@pytest.fixture(scope="module")
-def ntuple(tmp_path_factory):
-    path = str(tmp_path_factory.mktemp("flow") / "ntuple.root")
-    assert main(["run", "dump_pflow.py", "--IOSvc.Input", str(ILD), "--IOSvc.Output", path]) == 0
-    return path
-
-
-@pytest.fixture(scope="module")
-def sample(ntuple):
-    return Sample.load([ntuple], RECIPES["default"].settings)
 
 
 @given(st.integers(0, 10**6), st.integers(10, 80), st.floats(0.1, 1))
@@ -115,8 +101,16 @@ def test_no_energy_counts_twice():
     assert family.tolist() == [0, 0, 2, 2, 2, 5, 5, 5]
 
 
-def test_overlaid_events_keep_their_truth_and_look_real(sample):
-    overlay, random = Overlay(sample.events, 8), np.random.default_rng(0)
+def test_a_nucleus_that_was_knocked_out_takes_only_its_kinetic_energy():
+    mass, pz, parent = np.array([[0.498, 11.2, 0.94], [30, 0.1, 1], [-1, 0, 0]])
+    particles = {"px": 0 * pz, "py": 0 * pz, "pz": pz, "mass": mass, "parent": parent.astype(int)}
+    particles |= {"generatorStatus": parent < 0, "time": np.arange(3), "shower": np.arange(3)}
+    energy, share, _ = counted_energies(particles, np.zeros(3))
+    np.testing.assert_allclose(energy * share, [29.57, 0, 0.43], atol=0.01)
+
+
+def test_overlaid_events_keep_their_truth_and_look_real(flow_sample):
+    overlay, random = Overlay(flow_sample.events, 8), np.random.default_rng(0)
     events = [overlay.draw(random) for _ in range(40)]
     assert len({len(each.event.hits) for each in events}) > 30
     for each in events:
@@ -128,20 +122,22 @@ def test_overlaid_events_keep_their_truth_and_look_real(sample):
     assert result.group_purity.value > 0.99
 
 
-def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(sample, tmp_path, monkeypatch):
+def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(flow_sample, tmp_path, monkeypatch):
     def loss(trainer):
         random = np.random.default_rng(0)
-        return sum(trainer.losses(each, random)["likeness"].item() for each in sample.events[:3])
+        return sum(
+            trainer.losses(each, random)["likeness"].item() for each in flow_sample.events[:3]
+        )
 
     options = Options(steps=8)
-    whole = Trainer(sample, options, tmp_path / "whole")
+    whole = Trainer(flow_sample, options, tmp_path / "whole")
     whole._start()
     before = loss(whole)
-    whole = Trainer(sample, options, tmp_path / "whole")
+    whole = Trainer(flow_sample, options, tmp_path / "whole")
     whole.run()
     assert loss(whole) < 0.9 * before
 
-    broken, losses = Trainer(sample, options, tmp_path / "broken"), Trainer.losses
+    broken, losses = Trainer(flow_sample, options, tmp_path / "broken"), Trainer.losses
 
     def until_killed(self, *arguments):
         if self.descent.step == 5:
@@ -152,7 +148,7 @@ def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(sample, tmp_path, m
         patch.setattr(Trainer, "losses", until_killed)
         patch.setattr("k4dnnreco.training.descent.CHECKPOINT_SECONDS", -1)
         broken.run()
-    resumed = Trainer(sample, options, tmp_path / "broken")
+    resumed = Trainer(flow_sample, options, tmp_path / "broken")
     assert resumed.descent.step == 5
     resumed.run()
     if not torch.cuda.is_available():
@@ -161,9 +157,11 @@ def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(sample, tmp_path, m
         )
 
 
-def test_the_papers_configuration_from_ntuple_to_particles(cli, ntuple, tmp_path):
+def test_the_papers_configuration_from_ntuple_to_particles(cli, flow_ntuple, tmp_path):
     model = tmp_path / "paper.onnx"
-    result = cli("train-pflow", ntuple, "--output", model, "--configuration", "paper", "--steps", 2)
+    result = cli(
+        "train-pflow", flow_ntuple, "--output", model, "--configuration", "paper", "--steps", 2
+    )
     assert result.code == 0, result.err
     made = read(ILD, n=2).apply(GravNetPF(Model=model))
     charged = made.arrays("GravNetPFOs")
@@ -171,14 +169,17 @@ def test_the_papers_configuration_from_ntuple_to_particles(cli, ntuple, tmp_path
     assert 0.3 < np.min(np.hypot(charged.momentum.x, charged.momentum.y)) < 1
 
 
-def test_the_scan_trains_for_each_number_of_coordinates(cli, ntuple, tmp_path):
-    training = ("--coordinates", 5, "--train-on", ntuple, "--steps", 2, "--folder", tmp_path)
+def test_the_scan_trains_for_each_number_of_coordinates(cli, flow_ntuple, tmp_path):
+    training = ("--coordinates", 5, "--train-on", flow_ntuple, "--steps", 2, "--folder", tmp_path)
+    training += ("--transformer-steps", 0)
     thresholds = ("--t-beta", 0.9, "--t-d", 0.2, 1, "--refinements", 0)
-    result = cli("scan-pflow", ntuple, "--model", "ild_pflow", *training, *thresholds)
+    result = cli("scan-pflow", flow_ntuple, "--model", "ild_pflow", *training, *thresholds)
     assert result.code == 0, result.err
     rows = [line.split(" | ") for line in result.out.splitlines()[-4:]]
     assert [(row[1], row[3]) for row in rows] == [(n, t) for n in "45" for t in ("0.2", "1.0")]
     tight, loose = (float(row[5].split()[0]) for row in rows[:2])
     assert tight < loose, "the pions' efficiency"
+    split = cli("scan-pflow", flow_ntuple, "--model", "ild_pflow", "--parts", "--method", "gravnet")
+    assert "| ild_pflow | Lost neutrals |" in split.out
     cli("scan-pflow", DEMO, "--model", "ild_pflow").assert_refused("no ntuple of dump_pflow.py")
-    cli("scan-pflow", ntuple).assert_refused("give --model")
+    cli("scan-pflow", flow_ntuple).assert_refused("give --model")

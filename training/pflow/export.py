@@ -49,7 +49,12 @@ def export(network: Network, card: dict[str, Any], events: Sequence[Event], path
             flow.clusters(Event(event.hits[:n_hits], event.tracks[:n_tracks]))
     examples = {stage: (inputs, outputs) for stage, inputs, outputs in reversed(recorder.calls)}
     models = {stage: _stage(stage, network[stage], *examples[stage]) for stage in network}
-    save(_switched(list(models.values())), card, path)
+    whole = _switched(list(models.values()))
+    stored = _stored(whole)
+    for name, weights in network.state_dict().items():
+        if name not in stored:  # folded into constants, but fine-tuning needs it
+            whole.graph.initializer.append(numpy_helper.from_array(weights.numpy(), name))
+    save(whole, card, path)
 
     model = FlowModel(str(path))
     for stage, inputs, outputs in recorder.calls:
@@ -57,6 +62,21 @@ def export(network: Network, card: dict[str, Any], events: Sequence[Event], path
             if not np.allclose(found, expected, TOLERANCE, TOLERANCE):
                 difference = np.abs(found - expected).max()
                 raise RecoError(f"ONNX and torch differ by {difference:g} in the stage {stage}")
+
+
+def weights_of(model: FlowModel, network: torch.nn.Module, stage: str = "") -> dict[str, Any]:
+    """Those of the model that fit `network`, which is one of its stages or all of GravNet's."""
+    stored, prefix = _stored(onnx.load(model.path)), f"{stage}." * bool(stage)
+    wanted = network.state_dict()
+    for name, own in wanted.items():
+        if prefix + name not in stored or tuple(stored[prefix + name].dims) != own.shape:
+            raise RecoError(f"{model.name} is not of the network that is to be trained")
+    return {name: torch.tensor(numpy_helper.to_array(stored[prefix + name])) for name in wanted}
+
+
+def _stored(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    graphs = [model.graph, *(each.g for node in model.graph.node for each in node.attribute)]
+    return {each.name: each for graph in graphs for each in graph.initializer}
 
 
 def _stage(

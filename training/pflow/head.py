@@ -7,9 +7,23 @@ from torch import Tensor, nn
 from k4dnnreco.pflow.flow import NEUTRAL_KINDS
 from k4dnnreco.pflow.pairs import PAIR_FEATURES
 from k4dnnreco.pflow.showers import SHOWER_FEATURES
-from k4dnnreco.training.pflow.layers import PairLayer, Scaled, dense, rows
+from k4dnnreco.training.pflow.layers import (
+    Around,
+    PairLayer,
+    Scaled,
+    dense,
+    rows,
+    squared_distances,
+    summed,
+)
 
 WIDTH, PAIR_WIDTH, PAIR_LAYERS, POOLED = 80, 48, 2, 32
+
+
+def with_energy(verdicts: Tensor, deposits: Tensor) -> Tensor:
+    """The first column becomes GeV."""
+    scale = ((deposits + 0.2) * (deposits > 0))[:, None]
+    return torch.cat([nn.functional.softplus(verdicts[:, :1]) * scale, verdicts[:, 1:]], -1)
 
 
 class Judge(nn.Module):
@@ -37,20 +51,15 @@ class Judge(nn.Module):
         """`weights` [nodes, 2] give the mean over a cluster's hits, and its track."""
         shared = torch.cat([self.shared(state), space], -1)
         weighted = (weights[..., None] * shared[:, None]).flatten(1)
-        pooled = weighted.new_zeros(features.shape[0], weighted.shape[1])
-        pooled = pooled.scatter_add(0, cluster[:, None].expand_as(weighted), weighted)
-        pooled = pooled.reshape(-1, 2, shared.shape[1])
+        pooled = summed(weighted, cluster, features).reshape(-1, 2, shared.shape[1])
         clusters = self.clusters(features) + self.pooled(pooled[..., :POOLED].flatten(1))
-        pairs = torch.relu(self.pairs(pairs))
+        pairs, around = torch.relu(self.pairs(pairs.flatten(0, 1))), Around.of(neighbours)
         for layer in self.layers:
-            clusters, pairs = layer(clusters, pairs, neighbours)
+            clusters, pairs = layer(clusters, pairs, around)
         clusters = self.norm(clusters)
-        verdicts = self.verdicts(clusters)
-        scale = ((deposits + 0.2) * (deposits > 0))[:, None]
-        energy = nn.functional.softplus(verdicts[:, :1]) * scale
         has_track = pooled[:, 1, POOLED:].abs().sum(-1, keepdim=True) > 0
         place = torch.where(has_track, pooled[:, 1, POOLED:], pooled[:, 0, POOLED:])
-        return torch.cat([energy, verdicts[:, 1:]], -1), torch.cat([clusters, place], -1)
+        return with_energy(self.verdicts(clusters), deposits), torch.cat([clusters, place], -1)
 
 
 class Choose(nn.Module):
@@ -75,14 +84,29 @@ class Choose(nn.Module):
         pairs: Tensor,
         neighbours: Tensor,
     ) -> tuple[Tensor]:
-        clusters, places, known = (
-            summaries[:, :WIDTH],
-            summaries[:, WIDTH:],
-            neighbours.clamp(min=0),
-        )
-        squared = (rows(places, known) - space[:, None]).detach().square().sum(-1, keepdim=True)
+        clusters, places = summaries[:, :WIDTH], summaries[:, WIDTH:]
+        known = neighbours.clamp(min=0)
+        hidden = self.hidden(state, space, cluster, clusters, places, pairs, known)
+        return (self.scores(hidden, neighbours),)
+
+    def hidden(
+        self,
+        state: Tensor,
+        space: Tensor,
+        cluster: Tensor,
+        clusters: Tensor,
+        places: Tensor,
+        pairs: Tensor,
+        known: Tensor,
+    ) -> Tensor:
+        """The last layer but one, for each node and choice."""
+        squared = squared_distances(space.detach(), places.detach(), known)
         asker = self.node(state) + rows(self.own(clusters), cluster)
-        pairs = self.pairs(pairs) + rows(self.other(clusters), known) + asker[:, None]
-        distance = torch.log(squared + 0.05) * self.distance
-        scores = self.score(torch.relu(pairs + distance))[..., 0]
-        return (scores.masked_fill(neighbours < 0, -1e4),)
+        both = (rows(self.other(clusters), known) + asker[:, None]).flatten(0, 1)
+        both = both.addmm(torch.log(squared + 0.05).reshape(-1, 1), self.distance[None])
+        hidden = torch.relu(self.score[0](torch.relu(both + self.pairs(pairs.flatten(0, 1)))))
+        return hidden.reshape(-1, known.shape[1], hidden.shape[1])
+
+    def scores(self, hidden: Tensor, neighbours: Tensor) -> Tensor:
+        scores: Tensor = self.score[-1](hidden.flatten(0, 1)).reshape(neighbours.shape)
+        return scores.masked_fill(neighbours < 0, -1e4)

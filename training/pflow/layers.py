@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """The layers of the networks. Each works on one event, with `neighbours` [nodes, k] given."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +15,19 @@ GATES = 4
 def rows(values: Tensor, places: Tensor) -> Tensor:
     """`values[places]`, in the form whose gradient is quickest."""
     return values.index_select(0, places.reshape(-1)).reshape(*places.shape, values.shape[1])
+
+
+def squared_distances(points: Tensor, others: Tensor, places: Tensor) -> Tensor:
+    """From each point to those of the others that `places` lists for it."""
+    steps = rows(others, places).flatten(1) - points.repeat(1, places.shape[1])
+    return (
+        (steps * steps).reshape(-1, points.shape[1]) @ points.new_ones(points.shape[1], 1)
+    ).reshape(places.shape)
+
+
+def summed(values: Tensor, places: Tensor, like: Tensor) -> Tensor:
+    """For each row of `like`, the sum of the `values` that have its place."""
+    return values.new_zeros(like.shape[0], values.shape[1]).index_add(0, places, values)
 
 
 def dense(*widths: int) -> nn.Sequential:
@@ -52,6 +68,18 @@ class Scaled(nn.Module):
         return values
 
 
+@contextmanager
+def fitting_scales(*modules: nn.Module) -> Iterator[None]:
+    """All `Scaled` layers in them take their scales from what they see meanwhile."""
+    scaled = [each for module in modules for each in module.modules() if isinstance(each, Scaled)]
+    for each in scaled:
+        each.seen = []
+    with torch.no_grad():
+        yield
+    for each in scaled:
+        each.fit()
+
+
 class GravNet(nn.Module):
     """The layer of Qasim et al., arXiv:1902.07987. Its user searches the neighbours in `space`."""
 
@@ -64,7 +92,7 @@ class GravNet(nn.Module):
         )
 
     def forward(self, nodes: Tensor, space: Tensor, neighbours: Tensor) -> Tensor:
-        squared = (rows(space, neighbours) - space[:, None]).square().sum(-1, keepdim=True)
+        squared = squared_distances(space, space, neighbours)[..., None]
         weights = torch.exp(-10 * squared.clamp(max=4))  # beyond it come slow subnormal numbers
         messages = rows(self.shared(nodes), neighbours) * weights
         result: Tensor = self.own(nodes) + self.gathered(
@@ -96,10 +124,24 @@ class PairLayer(nn.Module):
         self.gates, self.out = nn.Linear(pair_width, GATES), nn.Linear(GATES * pair_width, width)
         self.feed = FeedForward(width)
 
-    def forward(self, nodes: Tensor, pairs: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, nodes: Tensor, pairs: Tensor, around: "Around") -> tuple[Tensor, Tensor]:
+        """`pairs` has a row for each node and neighbour."""
+        normed, count = self.norm(nodes), around.known.shape[1]
+        both = rows(self.other(normed), around.known) + self.own(normed)[:, None]
+        pairs = torch.relu(both.flatten(0, 1).addmm(pairs, self.pair.weight.T))
+        gates = (torch.sigmoid(self.gates(pairs)) * around.weights).reshape(-1, count, GATES)
+        sums = gates.transpose(1, 2) @ pairs.reshape(-1, count, pairs.shape[1])
+        return self.feed(nodes + self.out(sums.flatten(1))), pairs
+
+
+class Around(NamedTuple):
+    """The neighbours, laid out so that ONNX need not broadcast along short rows, which is slow."""
+
+    known: Tensor
+    weights: Tensor  #: of each pair's gates
+
+    @classmethod
+    def of(cls, neighbours: Tensor) -> "Around":
         """A neighbour of -1 is none."""
-        normed = self.norm(nodes)
-        others = rows(self.other(normed), neighbours.clamp(min=0))
-        pairs = torch.relu(self.pair(pairs) + others + self.own(normed)[:, None])
-        gates = torch.sigmoid(self.gates(pairs)) * ((neighbours >= 0)[..., None] / 4)
-        return self.feed(nodes + self.out((gates.transpose(1, 2) @ pairs).flatten(1))), pairs
+        weights = (neighbours >= 0).reshape(-1, 1) / GATES
+        return cls(neighbours.clamp(min=0), weights @ weights.new_ones(1, GATES))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from k4dnnreco.pflow.grouping import LINK_FEATURES
 from k4dnnreco.pflow.pairs import PAIR_FEATURES
 from k4dnnreco.pflow.showers import SHOWER_FEATURES
-from k4dnnreco.training.pflow.layers import FeedForward, GravNet, PairLayer, Scaled, rows
+from k4dnnreco.training.pflow.layers import Around, FeedForward, GravNet, PairLayer, Scaled, rows
 
 WIDTH, PAIR_WIDTH, PAIR_LAYERS = 80, 48, 3
 SPHERE = 20.0  #: the radius on which the nodes' directions start, in cluster coordinates
@@ -48,16 +48,19 @@ class Embed(nn.Module):
         directions: Tensor,
         is_track: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        nodes, pairs = self.nodes(features), torch.relu(self.pairs(pairs))
+        nodes, pairs = self.nodes(features), torch.relu(self.pairs(pairs.flatten(0, 1)))
+        around = Around.of(neighbours)
         for layer in self.layers:
-            nodes, pairs = layer(nodes, pairs, neighbours)
-        likeness, pull = self.scores(pairs).unbind(-1)
+            nodes, pairs = layer(nodes, pairs, around)
+        likeness, pull = self.scores(pairs).T.reshape(2, *neighbours.shape)
         weights = (2 * pull + nn.functional.logsigmoid(likeness)).masked_fill(neighbours < 0, -1e4)
-        weights, offset = weights.softmax(-1)[..., None], self.offset(nodes)
+        weights, offset = weights.softmax(-1)[:, None], self.offset(nodes)
         start = offset + nn.functional.pad(SPHERE * directions, (0, offset.shape[1] - 3))
-        space, known = start, neighbours.clamp(min=0)
+        space = start
         for _ in range(SHIFTS):
-            space = torch.where(is_track[:, None], start, (weights * rows(space, known)).sum(1))
+            space = torch.where(
+                is_track[:, None], start, (weights @ rows(space, around.known))[:, 0]
+            )
         return nodes, space, likeness
 
 

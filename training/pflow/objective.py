@@ -58,11 +58,14 @@ class Truth(NamedTuple):
         kind = np.append(particles["kind"], 0)
         return cls(of_node, weights, shares, deposits, track, energy, repeats, kind)
 
+    def in_clusters(self, of_node: Array) -> Shares:
+        return Shares.of(of_node[self.shares.owner], *self.shares[1:])
+
 
 def link_loss(chances: Tensor, links: Array, simulated: Simulated) -> Tensor:
     a, b = simulated.hit_labels[links].T
     weight = np.sqrt(simulated.event.hits[links, ENERGY].min(axis=1)) * ((a >= 0) & (b >= 0))
-    same, weights = _like(chances, a == b), _like(chances, weight)
+    same, weights = like(chances, a == b), like(chances, weight)
     return torch.nn.functional.binary_cross_entropy(chances, same, weights, reduction="sum") / 500
 
 
@@ -77,7 +80,7 @@ def embedding_losses(
         embedding.coordinates,
         torch.as_tensor(truth.of_node, device=state.device),
         torch.arange(n_nodes, device=state.device) < n_tracks,
-        _like(state, (truth.weights + 0.3 * (np.arange(n_nodes) < n_tracks)) * sizes),
+        like(state, (truth.weights + 0.3 * (np.arange(n_nodes) < n_tracks)) * sizes),
         q_min,
     )
     # The terms are means, and the other losses sums. Most nodes are too far away to repel.
@@ -90,45 +93,64 @@ def embedding_losses(
         pair = np.sqrt(weights[:-1, None] * weights[embedding.neighbours]) * (theirs >= 0)
         losses["likeness"] = binary_cross_entropy_with_logits(
             embedding.likeness,
-            _like(state, theirs == truth.of_node[:, None]),
-            _like(state, pair),
+            like(state, theirs == truth.of_node[:, None]),
+            like(state, pair),
             reduction="sum",
         )
     return losses
 
 
-def cluster_losses(clusters: Clusters, truth: Truth, n_tracks: int) -> dict[str, Tensor]:
-    verdicts, count = clusters.verdicts, len(clusters.showers.shapes)
-    shares = Shares.of(clusters.of_node[truth.shares.owner], *truth.shares[1:])
-    wanted = _neutral_energies(shares, truth, n_tracks)
-    energy = np.bincount(shares.owner, wanted, count)
-    is_light = np.isin(truth.kind[shares.particle], (PHOTON, ELECTRON))
-    photon = np.bincount(shares.owner, wanted * is_light, count) / np.maximum(energy, 1e-9)
+class Targets(NamedTuple):
+    """For each cluster."""
 
-    found, true = verdicts[:, NEUTRAL_ENERGY] + 0.02, _like(verdicts, energy + 0.02)
-    neutral = _like(verdicts, np.column_stack([1 - photon, photon]))
+    energy: Array  #: that no track measures
+    photon: Array  #: the share of that which is from photons and electrons
+    has_truth: Array  #: for most of its hits
+    charged_kind: Array
+    repeats: Array
+    is_track: Array  #: with truth
+
+    @classmethod
+    def of(cls, of_node: Array, deposits: Array, truth: Truth) -> "Targets":
+        """`deposits` are the clusters'."""
+        n_tracks, count, shares = len(truth.repeats), len(deposits), truth.in_clusters(of_node)
+        wanted = _neutral_energies(shares, truth, n_tracks)
+        energy = np.bincount(shares.owner, wanted, count)
+        is_light = np.isin(truth.kind[shares.particle], (PHOTON, ELECTRON))
+        photon = np.bincount(shares.owner, wanted * is_light, count) / np.maximum(energy, 1e-9)
+        has_truth = np.bincount(shares.owner, shares.value, count) >= deposits / 2
+        labels, of_tracks = truth.of_node[:n_tracks], np.zeros((3, count), np.int64)
+        of_tracks[:, :n_tracks] = np.minimum(truth.kind[labels], MUON), truth.repeats, labels >= 0
+        return cls(energy, photon, has_truth, *of_tracks)
+
+
+def verdict_losses(verdicts: Tensor, targets: Targets) -> dict[str, Tensor]:
+    energy, photon, has_truth, kind, repeats, is_track = like(verdicts, np.array(targets))
+    found, true = verdicts[:, NEUTRAL_ENERGY] + 0.02, energy + 0.02
+    neutral = torch.stack([1 - photon, photon], -1)
     neutral = cross_entropy(verdicts[:, NEUTRAL_KINDS], neutral, reduction="none")
-    of_tracks, labels = verdicts[:n_tracks], truth.of_node[:n_tracks]
-    kind = torch.as_tensor(np.minimum(truth.kind[labels], MUON), device=verdicts.device)
-    charged = cross_entropy(of_tracks[:, CHARGED_KINDS], kind, reduction="none")
-    repeats = binary_cross_entropy_with_logits(
-        of_tracks[:, REPEATS], _like(verdicts, truth.repeats), reduction="none"
-    )
-    known = _like(verdicts, labels >= 0)
-    has_truth = np.bincount(shares.owner, shares.value, count) >= clusters.showers.deposits / 2
-    labelled = _like(verdicts, has_truth)
-    losses = {
+    charged = cross_entropy(verdicts[:, CHARGED_KINDS], kind.long(), reduction="none")
+    return {
         # Poisson's deviance, whose best guess is the mean, so that sums come out right.
-        "energy": ((found - true - true * torch.log(found / true)) * labelled).sum(),
-        "kind": (neutral * _like(verdicts, np.minimum(energy, 1))).sum() + (charged * known).sum(),
-        "repeats": (repeats * known).sum(),
+        "energy": ((found - true - true * torch.log(found / true)) * has_truth).sum(),
+        "kind": (neutral * energy.clamp(max=1) + charged * is_track).sum(),
+        "repeats": binary_cross_entropy_with_logits(
+            verdicts[:, REPEATS], repeats, is_track, reduction="sum"
+        ),
     }
+
+
+def choice_loss(preferences: Tensor, wanted: Array) -> Tensor:
+    return -(preferences.log_softmax(-1) * like(preferences, wanted)).sum()
+
+
+def cluster_losses(clusters: Clusters, truth: Truth) -> dict[str, Tensor]:
+    deposits = clusters.showers.deposits
+    losses = verdict_losses(clusters.verdicts, Targets.of(clusters.of_node, deposits, truth))
     if clusters.choices is not None:
-        right = _right_choices(clusters.choices, shares, truth, n_tracks, count)
-        weights = truth.weights * right.any(axis=1)
-        weights[:n_tracks] = 0
-        logs = clusters.preferences.log_softmax(-1)
-        losses["choice"] = -(logs * _like(logs, right * weights[:, None])).sum()
+        shares = truth.in_clusters(clusters.of_node)
+        wanted = right_choices(clusters.choices, shares, truth, len(deposits))
+        losses["choice"] = choice_loss(clusters.preferences, wanted)
     return losses
 
 
@@ -143,17 +165,18 @@ def _neutral_energies(shares: Shares, truth: Truth, n_tracks: int) -> Array:
     return energies
 
 
-def _right_choices(
-    choices: Array, shares: Shares, truth: Truth, n_tracks: int, count: int
-) -> Array:
-    """A node should go to its particle's track, or else to that particle's largest cluster."""
+def right_choices(choices: Array, shares: Shares, truth: Truth, count: int) -> Array:
+    """A node's weight at its particle's track, or else at that particle's largest cluster."""
+    n_tracks = len(truth.repeats)
     owner, held = shares.largest(count)
     owner[:n_tracks], held[:n_tracks] = truth.of_node[:n_tracks], 1e6
     held[truth.track[truth.track >= 0]] = 2e6
     rank = np.append(held, 0)[choices] * (np.append(owner, -2)[choices] == truth.of_node[:, None])
-    right: Array = (np.arange(choices.shape[1]) == rank.argmax(axis=1)[:, None]) & (rank > 0)
-    return right
+    right = (np.arange(choices.shape[1]) == rank.argmax(axis=1)[:, None]) & (rank > 0)
+    right[:n_tracks] = False
+    weights: Array = right * truth.weights[:, None]
+    return weights
 
 
-def _like(tensor: Tensor, values: Array) -> Tensor:
+def like(tensor: Tensor, values: Array) -> Tensor:
     return torch.as_tensor(np.asarray(values, np.float32), device=tensor.device)

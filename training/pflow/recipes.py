@@ -27,13 +27,13 @@ _HEAD = {"energy": 2.0, "kind": 0.3, "repeats": 0.5}
 RECIPES = {
     "default": Recipe(
         network.stages,
-        Settings(True, 0.002, 2, 12, 0.9, 0.35, 2, 1e30, 0.0),
+        Settings(True, 0.003, 2, 8, 0.9, 0.35, 2, 1e30, 0.0, False),
         0.5,
         _HEAD | {"attraction": 0.3, "repulsion": 0.3, "beta": 0.1, "likeness": 0.2, "choice": 3.0},
     ),
     "paper": Recipe(
         paper.stages,
-        Settings(False, 0.0, 4, 40, 0.9, 0.5, 0, 14.0, 0.3),
+        Settings(False, 0.0, 4, 40, 0.9, 0.5, 0, 14.0, 0.3, False),
         1.0,
         _HEAD | {"attraction": 1.0, "repulsion": 1.0, "beta": 1.0},
     ),
@@ -49,6 +49,7 @@ class Network(nn.ModuleDict):
         if recipe.settings.refinements:
             stages["choose"] = head.Choose(width)
         super().__init__(stages)
+        self.state_width = width
 
     def run(self, stage: str, **inputs: Array | Tensor) -> list[Tensor]:
         device = next(self.parameters()).device

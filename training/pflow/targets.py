@@ -33,7 +33,8 @@ def counted_energies(particles: Mapping[str, Array], by_track: Array) -> tuple[A
     while pending:
         mother = pending.pop()
         if own := daughters.get(mother):
-            if total[own].sum() > 1.001 * total[mother]:  # no decay
+            is_lighter = mass[mother] < mass[own].max()
+            if is_lighter or total[own].sum() > 1.001 * total[mother]:  # no decay
                 energy[own] -= np.where(mass[own] > HEAVY, mass[own], 0)
             left, given = energy[mother] - by_track[mother], np.maximum(energy[own], 1e-9)
             if by_track[mother]:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The training loop. It is seeded step by step, so a resumed run ends as an unbroken one does."""
+"""Training GravNet. It is seeded step by step, so a resumed run ends as an unbroken one does."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from k4dnnreco.pflow.flow import Flow
+from k4dnnreco.pflow.flow import Flow, Settings
 from k4dnnreco.pflow.grouping import links_of
+from k4dnnreco.pflow.model import FlowModel
 from k4dnnreco.training.descent import Descent, device
 from k4dnnreco.training.pflow.data import Sample, Simulated
-from k4dnnreco.training.pflow.layers import Scaled
+from k4dnnreco.training.pflow.export import weights_of
+from k4dnnreco.training.pflow.layers import fitting_scales
 from k4dnnreco.training.pflow.measure import measure
 from k4dnnreco.training.pflow.objective import Truth, cluster_losses, embedding_losses, link_loss
 from k4dnnreco.training.pflow.overlay import Overlay
@@ -29,49 +31,61 @@ class Options:
     learning_rate: float = 3e-3
     coordinates: int = 4
     seed: int = 0
+    transformer_steps: int = 4000
+
+
+def varied(usual: Settings, random: np.random.Generator, reach: float = 1.0) -> Settings:
+    """With other thresholds, so that the later stages see other clusters each time."""
+    risk, t_d = np.exp(reach * random.uniform((-0.48, -0.14), (0.82, 0.66)))
+    return replace(usual, risk=float(risk * usual.risk), t_d=float(t_d * usual.t_d))
+
+
+def is_reported(descent: Descent) -> bool:
+    return descent.step * REPORTS // descent.steps > (descent.step - 1) * REPORTS // descent.steps
+
+
+def means(totals: Counter[str]) -> str:
+    """Of the summed losses, by their count `events`."""
+    return ", ".join(f"{k} {v / totals['events']:.2f}" for k, v in totals.items() if k != "events")
 
 
 class Trainer:
-    def __init__(self, sample: Sample, options: Options, checkpoint: Path) -> None:
+    def __init__(
+        self, sample: Sample, options: Options, checkpoint: Path, start: FlowModel | None = None
+    ) -> None:
+        self.start = start
         self.sample, self.options, self.recipe = sample, options, RECIPES[options.configuration]
         self.overlay = Overlay(sample.training, sample.geometry["face"][1])
         torch.manual_seed(options.seed)
         self.network = Network(self.recipe, options.coordinates).to(device())
-        self.flow = Flow(self.network, self.recipe.settings)
-        identity = asdict(options) | {"ntuples": sample.sources}
+        if start:
+            self.network.load_state_dict(weights_of(start, self.network))
+        identity = asdict(options) | {"ntuples": sample.sources, "start": start and start.sha256}
+        del identity["transformer_steps"]
         self.descent = Descent(
             self.network, options.learning_rate, options.steps, checkpoint, identity
         )
 
     def run(self) -> None:
         descent, steps = self.descent, self.options.steps
-        if not descent.step:
+        if steps and not descent.step:
             self._start()
-        totals, events = Counter[str](), 0
+        totals = Counter[str]()
         while descent.step < steps:
             random = np.random.default_rng([self.options.seed, descent.step])
             for _ in range(EVENTS_PER_STEP):
                 losses = self.losses(self.overlay.draw(random), random)
                 sum(losses.values(), torch.zeros(())).backward()
-                totals.update({name: loss.item() for name, loss in losses.items()})
+                totals.update({name: loss.item() for name, loss in losses.items()}, events=1)
             descent.descend()
-            events += EVENTS_PER_STEP
-            if descent.step * REPORTS // steps > (descent.step - 1) * REPORTS // steps:
-                means = ", ".join(f"{name} {total / events:.2f}" for name, total in totals.items())
-                print(
-                    f"step {descent.step} of {steps}: {means}",
-                    *self.validate(),
-                    sep="\n  ",
-                    flush=True,
-                )
-                totals, events = Counter[str](), 0
+            if is_reported(descent):
+                head = f"step {descent.step} of {steps}: {means(totals)}"
+                print(head, *self.validate(), sep="\n  ", flush=True)
+                totals.clear()
         descent.save()
 
     def losses(self, simulated: Simulated, random: np.random.Generator) -> dict[str, torch.Tensor]:
-        """The thresholds vary, so that the head sees other clusters each time."""
-        usual, n_tracks = self.recipe.settings, len(simulated.track_labels)
-        risk, t_d = np.exp(random.uniform((-0.48, -0.14), (0.82, 0.66))) * (usual.risk, usual.t_d)
-        flow = Flow(self.network, replace(usual, risk=float(risk), t_d=float(t_d)))
+        flow = Flow(self.network, varied(self.recipe.settings, random))
         with torch.no_grad():
             nodes = flow.nodes(simulated.event)
         if len(nodes.showers.shapes) < 2:  # too few for a batch normalisation
@@ -79,18 +93,22 @@ class Trainer:
         truth = Truth.of(simulated, nodes)
         embedding = flow.embed(nodes)
         rounds = flow.refined(nodes, embedding)
-        losses = embedding_losses(embedding, truth, n_tracks, self.recipe.q_min)
-        if self.descent.step < BETA_START * self.options.steps:
+        losses = embedding_losses(embedding, truth, len(truth.repeats), self.recipe.q_min)
+        if not self.start and self.descent.step < BETA_START * self.options.steps:
             del losses["beta"]
-        each = [cluster_losses(clusters, truth, n_tracks) for clusters in rounds]
+        each = [cluster_losses(clusters, truth) for clusters in rounds]
         for name in each[0]:
             losses[name] = torch.stack([own[name] for own in each if name in own]).mean()
         return {name: self.recipe.weights[name] * loss for name, loss in losses.items()}
 
+    @property
+    def settings(self) -> Settings:
+        return replace(self.recipe.settings, transformer="recluster" in self.network)
+
     @torch.no_grad()
     def validate(self) -> list[str]:
         self.network.eval()
-        lines = measure(self.flow, self.sample.held_out).lines()
+        lines = measure(Flow(self.network, self.settings), self.sample.held_out).lines()
         self.network.train()
         return lines
 
@@ -99,32 +117,21 @@ class Trainer:
         random = np.random.default_rng([self.options.seed, 0, 1])
         if self.recipe.settings.grouped:
             self._train_links(random)
-        scaled = [
-            module
-            for stage in self.network.keys() - {"link"}
-            for module in self.network[stage].modules()
-            if isinstance(module, Scaled)
-        ]
-        for module in scaled:
-            module.seen = []
-        with torch.no_grad():
-            for _ in range(10):
-                self.losses(self.overlay.draw(random), random)
-        for module in scaled:
-            module.fit()
+        if not self.start:
+            with fitting_scales(*(self.network[name] for name in self.network if name != "link")):
+                for _ in range(10):
+                    self.losses(self.overlay.draw(random), random)
 
     def _train_links(self, random: np.random.Generator) -> None:
         link, steps = self.network["link"], 1 + int(LINK_STEPS * self.options.steps)
-        optimiser = torch.optim.Adam(link.parameters())
-        scaled = link.get_submodule("layers")
-        assert isinstance(scaled, Scaled)
+        optimiser, rate = torch.optim.Adam(link.parameters()), 0.003 if self.start else 0.01
         for step in range(steps):
             simulated = self.overlay.draw(random)
             links, features = links_of(*simulated.event)
-            if not step and len(links):
-                scaled.seen = [torch.as_tensor(features, device=device())]
-                scaled.fit()
+            if not (step or self.start) and len(links):
+                with fitting_scales(link):
+                    self.network.run("link", features=features)
             link_loss(self.network.run("link", features=features)[0], links, simulated).backward()
-            optimiser.param_groups[0]["lr"] = 0.01 * (1 - step / steps)
+            optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
             optimiser.step()
             optimiser.zero_grad()
