@@ -109,6 +109,9 @@ def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
     hits = [each.event.hits for each in sample.events]
     depth, detector = np.concatenate([each[:, [DEPTH, DETECTOR]] for each in hits]).T
     found = {name: depth[detector == digit] for name, digit in CHECKED.items() if digit in detector}
+    most = 100 * math.ceil(max(each[:, ENERGY].sum() for each in hits) / 90)
+    if start and not start.misfit(sample.geometry["models"][0]):
+        most = max(most, int(start.event_energy))
     return card_head(TASK) | {
         "interface": INTERFACE,
         "settings": asdict(trainer.settings),
@@ -117,7 +120,7 @@ def _card(trainer: Trainer, samples: str) -> dict[str, Any]:
             name: [math.floor(each.min()) - MARGIN, math.ceil(each.max()) + MARGIN]
             for name, each in found.items()
         },
-        "event_energy": 100 * math.ceil(max(each[:, ENERGY].sum() for each in hits) / 90),
+        "event_energy": most,
         "samples": samples,
         "ntuples": sample.sources,
         "training": asdict(trainer.options) | {"events": len(sample.training)},
