@@ -11,7 +11,7 @@ from k4dnnreco.errors import RecoError
 
 WARM_UP, DECAY = 0.02, 0.7  #: the shares of the run in which the learning rate rises and falls
 CHECKPOINT_SECONDS = 60
-DIVERGED = "the training has diverged: lower --learning-rate"
+DIVERGED = "the training has diverged: lower its learning rate"
 
 
 def device() -> torch.device:

@@ -30,7 +30,7 @@ class _Delphes(NamedTuple):
 def geometry_name(recorded: str, compact_files: str) -> str:
     """DD4hep records the last name that it reads. For a part's, the compact file's counts."""
     is_part = any(recorded in each.signature.part_names for each in known_detectors().values())
-    stem = re.search(r"([^/'\"]+)\.xml", compact_files)
+    stem = re.search(r"([^/'\"\s]+)\.xml", compact_files)
     return stem[1] if is_part and stem else recorded
 
 

@@ -38,7 +38,11 @@ class CalorimeterDigitiser(Algorithm):
 
     Prefix = properties.Property("", "of the hit collections' names, to run beside real ones")
     Links = properties.Output(
-        HIT_LINK, "in GeV, to the true particles", default="CalohitMCTruthLink", role="hit_links"
+        HIT_LINK,
+        "in GeV, to the true particles",
+        default="CalohitMCTruthLink",
+        role="hit_links",
+        as_detector=True,
     )
 
     _calorimeters: tuple[Calorimeter, ...] = ()

@@ -23,7 +23,7 @@ from k4dnnreco.pflow.showers import CENTRE, OUTWARDS, Showers, describe_tracks
 Tensor = Any  #: a stage's output, of numpy or of torch
 
 #: Models name the version of the features and stages that they were trained on.
-INTERFACE = 1
+INTERFACE = 2
 METHODS = ("transformer", "gravnet")
 LARGEST_DISTANCE = 1000
 # How many showers with a track, heavy ones and light ones each looks at.

@@ -33,7 +33,7 @@ def model():
 @given(st.integers(0, 10**6), st.integers(1, 20))
 def test_attention_to_listed_neighbours_is_torchs_with_a_mask(seed, size):
     torch.manual_seed(seed)
-    layer, tokens = transformer.Attention(), torch.randn(size, WIDTH)
+    layer, tokens = transformer.Attention().eval(), torch.randn(size, WIDTH)
     torch.nn.init.normal_(layer.out.weight, std=0.1)
     near = torch.rand(size, size).argsort()[:, :5]
     mask = (torch.rand(near.shape) < 0.3) * -1e4
@@ -52,9 +52,17 @@ def test_attention_to_listed_neighbours_is_torchs_with_a_mask(seed, size):
 
 def test_events_laid_end_to_end_give_what_each_gives_alone(model, flow_sample):
     inputs = [Case.of(Flow(model, model.settings), each).inputs for each in flow_sample.events[:4]]
-    alone = zip(*(model.run("recluster", **each) for each in inputs), strict=True)
-    for found, expected in zip(model.run("recluster", **end_to_end(inputs)), alone, strict=True):
-        np.testing.assert_allclose(found, np.concatenate(expected), 1e-3, 1e-3)
+    torch.manual_seed(0)
+    stage = transformer.Transformer(inputs[0]["state"].shape[1]).double().eval()
+    for parameter in stage.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+
+    def run(arrays):
+        wide = {k: v.astype(float) if v.dtype.kind == "f" else v for k, v in arrays.items()}
+        return stage(**{name: torch.as_tensor(values) for name, values in wide.items()})
+
+    alone = [torch.cat(outputs) for outputs in zip(*map(run, inputs), strict=True)]
+    torch.testing.assert_close(list(run(end_to_end(inputs))), alone)
 
 
 def test_a_swallowed_neutral_is_split_off_again(model, flow_sample):
@@ -84,7 +92,7 @@ def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(
     monkeypatch.setattr("k4dnnreco.training.descent.CHECKPOINT_SECONDS", -1)
     sample, options = (
         replace(flow_sample, events=flow_sample.events[:2]),
-        Options(steps=0, transformer_steps=12),
+        Options(steps=0, transformer_steps=12, transformer_learning_rate=3e-3),
     )
 
     def started(name):
@@ -93,7 +101,7 @@ def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(
         return transformer_trainer.TransformerTrainer(trainer, model.path, tmp_path / name, 1)
 
     def choice(trainer):
-        return transformer_trainer.losses(trainer.network, trainer.held_out[0])["choice"].item()
+        return float(trainer.validate().split("choice ")[1].split(",")[0])
 
     whole = started("whole")
     before = choice(whole)

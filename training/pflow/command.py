@@ -70,6 +70,8 @@ def add_training_flags(parser: Parser) -> None:
     add("--learning-rate", type=above_zero, default=usual.learning_rate, help=text)
     text = "0 for a model without the transformer [%(default)s]"
     add("--transformer-steps", type=int, default=usual.transformer_steps, help=text)
+    rate = usual.transformer_learning_rate
+    add("--transformer-learning-rate", type=above_zero, default=rate, help="[%(default)s]")
     text = "processes that prepare the transformer's events, for a GPU [%(default)s]"
     add("--workers", type=positive, default=1, help=text)
     add("--seed", type=int, default=usual.seed, help="[%(default)s]")

@@ -21,6 +21,7 @@ from k4dnnreco.training.pflow.overlay import Overlay
 from k4dnnreco.training.pflow.recipes import RECIPES, Network
 
 EVENTS_PER_STEP, REPORTS = 4, 20
+LINK_RATE = 4  #: times the learning rate
 LINK_STEPS, BETA_START = 0.4, 0.05  #: shares of the steps
 
 
@@ -31,7 +32,8 @@ class Options:
     learning_rate: float = 3e-3
     coordinates: int = 4
     seed: int = 0
-    transformer_steps: int = 4000
+    transformer_steps: int = 1000
+    transformer_learning_rate: float = 3e-4
 
 
 def varied(usual: Settings, random: np.random.Generator, reach: float = 1.0) -> Settings:
@@ -61,7 +63,7 @@ class Trainer:
         if start:
             self.network.load_state_dict(weights_of(start, self.network))
         identity = asdict(options) | {"ntuples": sample.sources, "start": start and start.sha256}
-        del identity["transformer_steps"]
+        del identity["transformer_steps"], identity["transformer_learning_rate"]
         self.descent = Descent(
             self.network, options.learning_rate, options.steps, checkpoint, identity
         )
@@ -124,7 +126,10 @@ class Trainer:
 
     def _train_links(self, random: np.random.Generator) -> None:
         link, steps = self.network["link"], 1 + int(LINK_STEPS * self.options.steps)
-        optimiser, rate = torch.optim.Adam(link.parameters()), 0.003 if self.start else 0.01
+        optimiser, rate = (
+            torch.optim.Adam(link.parameters()),
+            LINK_RATE * self.options.learning_rate,
+        )
         for step in range(steps):
             simulated = self.overlay.draw(random)
             links, features = links_of(*simulated.event)

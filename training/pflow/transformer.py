@@ -15,6 +15,7 @@ from k4dnnreco.training.pflow.head import WIDTH, Choose, Judge, with_energy
 from k4dnnreco.training.pflow.layers import FeedForward, Scaled, dense, rows, summed
 
 HEADS, HEAD_WIDTH, PAIR_WIDTH, VALUES, KEY = 4, 12, 24, 28, 32
+DROPOUT = 0.2  #: of what is read anew, since a few hundred events' showers are soon learnt by heart
 
 
 class Attention(nn.Module):
@@ -26,6 +27,7 @@ class Attention(nn.Module):
         self.norm, self.bias = nn.LayerNorm(WIDTH), nn.Linear(PAIR_WIDTH, HEADS, bias=False)
         self.query, self.key, self.value = (nn.Linear(WIDTH, inner) for _ in range(3))
         self.out, self.feed = nn.Linear(inner + HEADS * PAIR_WIDTH, WIDTH), FeedForward(WIDTH)
+        self.drop = nn.Dropout(DROPOUT)
         _silence(self.out, self.feed)
 
     def forward(self, tokens: Tensor, pairs: Tensor, near: Tensor, mask: Tensor) -> Tensor:
@@ -35,7 +37,9 @@ class Attention(nn.Module):
         scores = (query @ key.permute(0, 2, 3, 1))[:, :, 0] + self.bias(pairs).transpose(1, 2)
         weights = (scores + mask).softmax(-1) * (mask == 0)
         seen = (weights[:, :, None] @ value.transpose(1, 2), weights @ pairs)
-        result: Tensor = self.feed(tokens + self.out(torch.cat([s.flatten(1) for s in seen], -1)))
+        result: Tensor = self.feed(
+            tokens + self.out(self.drop(torch.cat([s.flatten(1) for s in seen], -1)))
+        )
         return result
 
 
@@ -77,6 +81,7 @@ class Transformer(nn.Module):
         self.readings = nn.ModuleList(Reading() for _ in range(2))
         self.decoder = nn.ModuleList(Attention() for _ in range(2))
         self.key, self.verdicts = nn.Linear(WIDTH, KEY), dense(WIDTH, 64, NEUTRAL_KINDS.stop)
+        self.drop = nn.Dropout(DROPOUT)
         _silence(self.clusters, self.key)
 
     def start_from(self, judge: Judge, choose: Choose) -> None:
@@ -103,10 +108,14 @@ class Transformer(nn.Module):
         """Each query's verdicts, and each node's last and first logits for its `choices`."""
         near, mask = neighbours.clamp(min=0), (neighbours < 0)[:, None] * -1e4
         pairs = torch.relu(self.pairs(pairs))
-        encoded = self.encoder(summaries[:, :WIDTH] + self.clusters(features), pairs, near, mask)
+        encoded = self.encoder(
+            summaries[:, :WIDTH] + self.drop(self.clusters(features)), pairs, near, mask
+        )
         is_split = facts[:, reclustering.IS_SPLIT, None]
         queries = rows(encoded, origin) + is_split * self.split
-        around = (pairs[origin], near[origin], mask[origin])
+        # Where events lie end to end, a cluster's own query has another number than the cluster.
+        shift = torch.minimum(partner, partner[partner]) - origin
+        around = (pairs[origin], near[origin] + shift[:, None], mask[origin])
 
         known, own = choices.clamp(min=0), choices[:, 0]
         places = rows(summaries[:, WIDTH:], origin)
@@ -119,7 +128,7 @@ class Transformer(nn.Module):
         free = (chances * is_neutral).sum(-1, keepdim=True)
         earlier = rows(facts, own)[:, reclustering.EARLIER_DEPOSIT :]
         response = (earlier[:, 1:] / (earlier[:, :1] + 0.2)).clamp(max=3)
-        learned = torch.relu(self.of_state(state) + self.of_nodes(node_features))
+        learned = self.drop(torch.relu(self.of_state(state) + self.of_nodes(node_features)))
         values = deposits[:, None] * torch.cat([torch.ones_like(free), free, response, learned], -1)
 
         shares = (chances[..., None] * values[:, None]).flatten(0, 1)

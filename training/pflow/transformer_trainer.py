@@ -3,10 +3,9 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +26,7 @@ from k4dnnreco.training.pflow.transformer import Transformer
 #: GravNet's clusters cost more than a step on them. So a step takes so many new events, and again
 #: those of so many steps before.
 NEW_EVENTS, AGES = 5, (0, 50, 100)
-LEARNING_RATE, HELD_OUT_STEPS = 2e-3, 60
+HELD_OUT_STEPS = 20
 
 
 @dataclass
@@ -72,9 +71,9 @@ class TransformerTrainer:
             with fitting_scales(stage.clusters, stage.pairs, stage.of_nodes):
                 for step in range(3):
                     losses(self.network, replace(self.cases)[step])
-        steps = options.transformer_steps
-        identity: dict[str, Any] = trainer.descent.identity | {"transformer_steps": steps}
-        self.descent = Descent(stage, LEARNING_RATE, steps, checkpoint, identity)
+        rate, steps = options.transformer_learning_rate, options.transformer_steps
+        identity = trainer.descent.identity | asdict(options)
+        self.descent = Descent(stage, rate, steps, checkpoint, identity)
 
     def run(self) -> None:
         descent, recent = self.descent, deque[list[Case]](maxlen=1 + max(AGES))
@@ -86,6 +85,7 @@ class TransformerTrainer:
             recent.appendleft(new)
             if step < descent.step:
                 continue
+            torch.manual_seed(self.cases.seed + step)
             found = losses(self.network, [c for age in AGES if age <= step for c in recent[age]])
             torch.stack(list(found.values())).sum().backward()
             descent.descend()
@@ -99,8 +99,10 @@ class TransformerTrainer:
     @torch.no_grad()
     def validate(self) -> str:
         totals = Counter[str]()
+        self.network.eval()
         for cases in self.held_out:
             totals.update({k: v.item() for k, v in losses(self.network, cases).items()}, events=1)
+        self.network.train()
         return means(totals)
 
     def _loaded(self, cases: _Cases, steps: range) -> Iterator[list[Case]]:
