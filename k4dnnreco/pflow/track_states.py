@@ -22,11 +22,15 @@ from k4dnnreco.edm.helix import (
     at_prism,
 )
 from k4dnnreco.edm.ragged import Array, owners
+from k4dnnreco.pflow.broken_tracks import inner_pieces
 from k4dnnreco.pflow.event import depths
 
 LARGEST_ERROR = 0.15  #: of a good track's momentum, as a share of it
 LARGEST_IMPACT = 600.0  #: mm
 USUAL_GAP = 50.0  #: mm from a last hit to the calorimeter
+#: mm. A stored state so far from where the last hit leads is the helix's other crossing of the
+#: calorimeter's face, which CLD's track fit sometimes gives.
+OTHER_CROSSING = 300.0
 MOMENTA = (0.02, 1e4)  #: GeV
 LATE_START, DISPLACED = 100.0, 2.0  #: mm; beyond both, a track is a decay's or a conversion's
 
@@ -42,7 +46,10 @@ def track_rows(tracks: Objects, simulation: Simulation) -> tuple[Array, Array]:
     start = _either(start, first, last, entry)
     first, last = _either(first, start), _either(last, first, start)
     start, first, last, entry = map(_on_reference, (start, first, last, entry))
-    entry = _either(entry, at_prism(last, *face))
+    reached = at_prism(last, *face)
+    miss = np.linalg.norm(entry[:, X : Z + 1] - reached[:, X : Z + 1], axis=1)
+    entry[~has_no_end & (miss > OTHER_CROSSING)] = np.nan
+    entry = _either(entry, reached)
     # Its start would say that it ends early, and so that its shower is another particle's.
     last[has_no_end, X : Z + 1] = (entry[:, X : Z + 1] - USUAL_GAP * _heading(entry))[has_no_end]
     perigee = at_origin(start)
@@ -63,6 +70,7 @@ def track_rows(tracks: Objects, simulation: Simulation) -> tuple[Array, Array]:
         rows = np.column_stack([*vectors, momentum, entry[:, OMEGA], charge, p, error, impact])
     good = (np.abs(rows) < 1e6).all(axis=1) & (error < LARGEST_ERROR)
     good &= (p > MOMENTA[0]) & (p < MOMENTA[1]) & (np.abs(impact) < LARGEST_IMPACT).all(axis=1)
+    good[good] = ~inner_pieces(rows[good], first[good], tracks.event[good])
     return np.where(good[:, None], rows, 0).astype(np.float32), good
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from k4dnnreco import CalorimeterDigitiser, GravNetPF, read
 from k4dnnreco.detectors.identify import geometry_name
-from k4dnnreco.pflow.event import TIME
+from k4dnnreco.pflow.event import LAST, TIME
+from k4dnnreco.pflow.matching import LabellingAlgorithm
 from k4dnnreco.pflow.metrics import visible_energies
 
 from helpers import CLD
@@ -57,7 +58,7 @@ def test_from_hits_to_two_b_jets_in_one_job(reco, shared, output, tmp_path, star
     visible = visible_energies(truth, truth.xyz("momentum")).sum()
     assert particles["energy"].sum() == pytest.approx(visible, rel=0.08)
     used = particles.related("tracks").find(batch["SiTracks_Refitted"])
-    assert used.min() >= 0 and len(set(used)) == len(used) > 20
+    assert used.min() >= 0 and len(set(used)) == len(used) > 18
     assert (np.asarray(made.arrays("JetTags").b[0]) > 0.9).tolist() == [True, True]
 
 
@@ -72,3 +73,18 @@ def test_from_hits_to_two_b_jets_in_one_job(reco, shared, output, tmp_path, star
 )
 def test_ddsim_records_the_beam_pipes_name_for_cld(recorded, compact, expected):
     assert geometry_name(recorded, compact) == expected
+
+
+def test_real_tracks_lead_to_their_showers_and_count_once(shared):
+    """The truth tells which tracks are pieces of one, and where a particle's first hits are."""
+    events, algorithm, labeller = read(shared / CLD), GravNetPF(), LabellingAlgorithm()
+    for each in (algorithm, labeller):
+        each.prepare(events.context.copy())
+    (_, tracks, rows), truth = algorithm.read(events.batches[0]), labeller.label(events.batches[0])
+    labels = truth.track_labels[tracks.find(truth.tracks)]
+    assert len(set(labels)) == len(labels) >= len(set(truth.track_labels)) - 1
+    hits, misses = truth.hits.xyz("position"), []
+    for label, track in zip(labels, rows.tracks, strict=True):
+        if np.linalg.norm(track[LAST : LAST + 3]) > 1500 and label in truth.hit_labels:
+            misses.append(np.linalg.norm(hits[truth.hit_labels == label] - track[:3], axis=1).min())
+    assert len(misses) > 12 and max(misses) < 300
