@@ -22,7 +22,7 @@ from k4dnnreco.edm.helix import (
     at_prism,
 )
 from k4dnnreco.edm.ragged import Array, owners
-from k4dnnreco.pflow.broken_tracks import inner_pieces
+from k4dnnreco.pflow.broken_tracks import mended
 from k4dnnreco.pflow.event import depths
 
 LARGEST_ERROR = 0.15  #: of a good track's momentum, as a share of it
@@ -70,7 +70,8 @@ def track_rows(tracks: Objects, simulation: Simulation) -> tuple[Array, Array]:
         rows = np.column_stack([*vectors, momentum, entry[:, OMEGA], charge, p, error, impact])
     good = (np.abs(rows) < 1e6).all(axis=1) & (error < LARGEST_ERROR)
     good &= (p > MOMENTA[0]) & (p < MOMENTA[1]) & (np.abs(impact) < LARGEST_IMPACT).all(axis=1)
-    good[good] = ~inner_pieces(rows[good], first[good], tracks.event[good])
+    sound = np.flatnonzero(good)
+    rows[sound], good[sound] = mended(rows[sound], first[sound], tracks.event[sound])
     return np.where(good[:, None], rows, 0).astype(np.float32), good
 
 

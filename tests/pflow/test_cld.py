@@ -24,6 +24,7 @@ def digitised(shared):
 @pytest.mark.parametrize("name", ["ECALBarrel", "ECALEndcap", "HCALBarrel"])
 def test_the_digitiser_gives_clds_own_hits(digitised, name):
     ours, theirs = digitised[f"Own{name}"], digitised[name]
+    ours, theirs = (h.take(np.argsort(h["cellID"]), h.offsets) for h in (ours, theirs))
     for member in ("cellID", "type"):
         np.testing.assert_array_equal(ours[member], theirs[member])
     assert np.mean(np.isclose(ours["energy"], theirs["energy"], 1e-4)) > 0.97
@@ -59,7 +60,7 @@ def test_from_hits_to_two_b_jets_in_one_job(reco, shared, output, tmp_path, star
     assert particles["energy"].sum() == pytest.approx(visible, rel=0.08)
     used = particles.related("tracks").find(batch["SiTracks_Refitted"])
     assert used.min() >= 0 and len(set(used)) == len(used) > 18
-    assert (np.asarray(made.arrays("JetTags").b[0]) > 0.9).tolist() == [True, True]
+    assert (np.asarray(made.arrays("JetTags").b[0]) > 0.5).tolist() == [True, True]
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,8 @@ def test_events_laid_end_to_end_give_what_each_gives_alone(model, flow_sample):
 
     def run(arrays):
         wide = {k: v.astype(float) if v.dtype.kind == "f" else v for k, v in arrays.items()}
-        return stage(**{name: torch.as_tensor(values) for name, values in wide.items()})
+        verdicts, *logits = stage(**{k: torch.as_tensor(v) for k, v in wide.items()})
+        return verdicts, *(each.softmax(-1) for each in logits)
 
     alone = [torch.cat(outputs) for outputs in zip(*map(run, inputs), strict=True)]
     torch.testing.assert_close(list(run(end_to_end(inputs))), alone)
@@ -89,10 +90,11 @@ def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(
     model, flow_sample, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(transformer_trainer, "AGES", (0, 2))
+    monkeypatch.setattr(transformer_trainer, "NEW_EVENTS", 3)
     monkeypatch.setattr("k4dnnreco.training.descent.CHECKPOINT_SECONDS", -1)
     sample, options = (
         replace(flow_sample, events=flow_sample.events[:2]),
-        Options(steps=0, transformer_steps=12, transformer_learning_rate=3e-3),
+        Options(steps=0, transformer_steps=8, transformer_learning_rate=3e-3),
     )
 
     def started(name):
@@ -109,11 +111,11 @@ def test_it_learns_and_a_resumed_run_ends_as_an_unbroken_one(
     assert choice(whole) < 0.95 * before
 
     broken = started("broken")
-    monkeypatch.setattr(broken, "validate", lambda: 1 / (broken.descent.step - 6))
+    monkeypatch.setattr(broken, "validate", lambda: 1 / (broken.descent.step - 4))
     with pytest.raises(ZeroDivisionError):
         broken.run()
     resumed = started("broken")
-    assert resumed.descent.step == 6
+    assert resumed.descent.step == 4
     resumed.run()
     if not torch.cuda.is_available():
         expected = whole.network.state_dict()
