@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
+import argparse
 import json
 import os
 import shutil
@@ -11,12 +12,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import dask
 import numpy as np
 import psutil
 import pytest
 
 from k4dnnreco import read
 from k4dnnreco.campaign import tls
+from k4dnnreco.campaign.cluster import _farm
 from k4dnnreco.campaign.record import Unit
 from k4dnnreco.campaign.task import Task
 from k4dnnreco.campaign.units import listed
@@ -160,6 +163,15 @@ def test_the_end_of_one_tls_connection_leaves_another_alone(monkeypatch):
         ending.recv(1)
     with pytest.raises(ssl.SSLWantReadError):
         other.recv(1)
+
+
+def test_a_users_dask_settings_reach_the_batch_jobs(tmp_path):
+    settings = {"python": "/my/python", "worker-extra-args": ["--lifetime 1h"]}
+    flags = argparse.Namespace(cluster="slurm", cluster_option=[("host", "127.0.0.1")])
+    settings = {f"jobqueue.slurm.{key}": value for key, value in settings.items()}
+    with dask.config.set(settings), _farm(flags, tmp_path) as cluster:
+        script = cluster.job_script()
+    assert "/my/python -m" in script and "--lifetime 1h" in script and tls.__name__ in script
 
 
 def test_a_file_list_as_other_editors_save_it(tmp_path):

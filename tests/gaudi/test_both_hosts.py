@@ -34,6 +34,7 @@ CHAINS = {
     ),
     "after DDSim": ([SHARED / "ild/tau_2ev_sim.edm4hep.root"], ""),
     "particle flow": ([ILD], "--GravNetPF.t_d 0.4 --GravNetPF.Output Flow"),
+    "GravNet alone": ([ILD], "--GravNetPF.Method gravnet -n 3"),
     "DIS": ([DIS], ""),
     "DIS, beams given": ([DIS], f"{BEAMS} --DISKinematics.CrossingAngle -0.001 -n 50"),
 }

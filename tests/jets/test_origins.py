@@ -27,13 +27,14 @@ def test_origins_agree_with_a_walk_up_the_record():
         }
         heavy = "_from_".join(name for name, digit in ("c4", "b5") if digit in digits)
         assert ORIGINS[origin[i]] == ("primary" if len(line) == 1 else heavy or "other")
-        assert hadron[i] == (line[-1] + 1 if heavy else 0)
+        assert hadron[i] == (line[-1] + 1 - truth.offsets[truth.event[own[i]]] if heavy else 0)
     assert set(origin) == set(range(1, len(ORIGINS)))
 
     displaced = np.flatnonzero(origin > ORIGINS.index("primary"))
     places = place[own[displaced]]
     together = (places[:, None] == places).all(axis=2)
-    assert np.array_equal(vertex[displaced, None] == vertex[displaced], together)
+    numbers = np.column_stack([true.event, vertex])[displaced]
+    assert np.array_equal((numbers[:, None] == numbers).all(axis=2), together)
     assert vertex[displaced].all() and not np.delete(vertex, displaced).any()
 
 
