@@ -23,10 +23,8 @@ from k4dnnreco.pflow.event import (
 )
 from k4dnnreco.pflow.neighbours import nearest
 
-LEAST_GAP, LARGEST_MISS = (
-    50.0,
-    5.0,
-)  #: mm between the pieces, and of the inner from the outer's helix
+LEAST_GAP = 50.0  #: mm between the pieces
+LARGEST_MISS = 5.0  #: mm from the inner piece's ends to the outer one's helix
 SAME_MOMENTUM, UNMEASURED = 0.1, 0.05  #: shares of the momentum: a difference, and an error
 CANDIDATES = 4
 _OF_OUTER = np.r_[ENTRY:FIRST, LAST:D0]  #: all columns but the first hit and the impact parameters
