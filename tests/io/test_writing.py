@@ -51,7 +51,9 @@ def stored_checksums(path):
 
 
 def assert_same_jets(path, source):
-    written, direct = read(path), read(source).apply(JetClustering())
+    written = read(path)
+    flow = [GravNetPF()] if "GravNetPFOs" in written.collections else []
+    direct = read(source).apply(*flow, JetClustering())
     for relations in ((), ("particles",)):
         expected = direct.arrays("DurhamJets", *relations).momentum.to_list()
         assert written.arrays("DurhamJets", *relations).momentum.to_list() == expected
