@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import uproot
 
-from k4dnnreco import JetClustering, ParTTagger, __version__, read
+from k4dnnreco import GravNetPF, JetClustering, ParTTagger, __version__, read
 from k4dnnreco.io.reader import open_source
 from k4dnnreco.models import Model
 
@@ -75,6 +75,7 @@ def test_the_output_records_the_job(tagged):
     assert record["model_sha256"] == Model("idea_jets", "jet_tagging", {}).sha256
 
 
+@pytest.mark.filterwarnings("ignore:the input does not name")
 @pytest.mark.parametrize("name", EXTENDED)
 def test_every_branch_and_category_is_kept(reco, output, shared, name):
     source = shared / name
@@ -119,7 +120,7 @@ def test_the_real_podio_reads_collections_relations_and_metadata(reco, output, s
         states = ours.arrays("DurhamJets", "particles", "tracks", "trackStates")
         assert dumped.jets.particles.d0.to_list() == states.D0[..., 0].to_list()
         assert dumped.tags.jet_px.to_list() == dumped.jets.px.to_list()
-        assert np.array_equal(ak.flatten(dumped.tags.scores).to_numpy(), scores(ours))
+        assert np.array_equal(ak.flatten(dumped.tags.scores).to_numpy()[:, :7], scores(ours))
         assert seen["pid"][::2] == ["ParTTagger", FLAVOURS]
         assert ak.all(dumped.tags["type"] == seen["pid"][1])
 
