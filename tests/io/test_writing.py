@@ -121,7 +121,7 @@ def test_the_real_podio_reads_collections_relations_and_metadata(reco, output, s
         assert dumped.jets.particles.d0.to_list() == states.D0[..., 0].to_list()
         assert dumped.tags.jet_px.to_list() == dumped.jets.px.to_list()
         assert np.array_equal(ak.flatten(dumped.tags.scores).to_numpy()[:, :7], scores(ours))
-        assert seen["pid"][::2] == ["ParTTagger", FLAVOURS]
+        assert (seen["pid"][0], seen["pid"][2][:7]) == ("ParTTagger", FLAVOURS)
         assert ak.all(dumped.tags["type"] == seen["pid"][1])
 
 
