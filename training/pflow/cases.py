@@ -21,9 +21,9 @@ from k4dnnreco.training.pflow.objective import (
     right_choices,
     verdict_losses,
 )
-from k4dnnreco.training.pflow.recipes import Network
+from k4dnnreco.training.pflow.recipes import RECIPES, Network
 
-WEIGHTS = {"energy": 2.0, "kind": 0.3, "repeats": 0.5, "choice": 3.0, "sum": 0.5}
+WEIGHTS = {**RECIPES["default"].weights, "sum": 0.5}
 #: The inputs that are places, each with an input that has a row for every such place.
 _PLACES = {"choices": "origin", "partner": "origin", "origin": "features", "neighbours": "features"}
 

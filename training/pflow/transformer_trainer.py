@@ -68,9 +68,10 @@ class TransformerTrainer:
             stage.load_state_dict(weights_of(start, stage, "recluster"))
         else:
             stage.start_from(judge, choose)
+            own = replace(self.cases)  # with its model open, it could not be sent to the workers
             with fitting_scales(stage.clusters, stage.pairs, stage.of_nodes):
                 for step in range(3):
-                    losses(self.network, replace(self.cases)[step])
+                    losses(self.network, own[step])
         rate, steps = options.transformer_learning_rate, options.transformer_steps
         identity = trainer.descent.identity | asdict(options)
         self.descent = Descent(stage, rate, steps, checkpoint, identity)
